@@ -1,0 +1,85 @@
+-- The SQL interface. This file is applied whenever it changes, and at the end of every rebuild.
+-- The views are replaced and never dropped, so that what users have built on them stays: a new
+-- column goes last.
+
+CREATE OR REPLACE VIEW public.events AS
+SELECT time, stream, sequence, index, subject, id, type, actor, on_behalf_of, record, cluster,
+       namespace, workload, outcome, correlation_id, causation_id, traceparent, data
+FROM fleetlog.event_rows;
+
+COMMENT ON VIEW public.events IS 'Every event in the log, once. Within a stream, order by sequence, index.';
+COMMENT ON COLUMN public.events.time IS 'When it was committed.';
+COMMENT ON COLUMN public.events.sequence IS 'The sequence of its commit in the stream.';
+COMMENT ON COLUMN public.events.index IS 'Its place in that commit, from 0.';
+COMMENT ON COLUMN public.events.actor IS 'Who did it: an identity such as apikey:detector.';
+COMMENT ON COLUMN public.events.record IS 'CLASS/ID of the record that it concerns.';
+COMMENT ON COLUMN public.events.outcome IS 'For an attempt: accepted, or the error code.';
+COMMENT ON COLUMN public.events.causation_id IS 'The id of the event that led to it.';
+
+CREATE OR REPLACE VIEW public.record_history AS
+SELECT time, record, data ->> 'field' AS field, coalesce(data ->> 'op', 'archive') AS op,
+       (data ->> 'version')::bigint AS version, actor AS author, data -> 'value' AS value,
+       ARRAY(SELECT jsonb_array_elements_text(data -> 'based_on')) AS based_on,
+       data ->> 'evidence' AS evidence, outcome, data #> '{refusal,moved}' AS moved,
+       (data ->> 'expected_version')::bigint AS expected_version,
+       data #>> '{refusal,message}' AS message, sequence, index, id AS event_id, correlation_id
+FROM fleetlog.event_rows
+WHERE stream = 'RECORDS' AND record IS NOT NULL;
+
+COMMENT ON VIEW public.record_history IS 'Every write to a record, accepted or refused. Order by sequence, index.';
+COMMENT ON COLUMN public.record_history.op IS 'set, append, claim, renew, release, checkpoint or ack; lapse and archive are made by time.';
+COMMENT ON COLUMN public.record_history.version IS 'The version that it gave the field. Null if refused.';
+COMMENT ON COLUMN public.record_history.value IS 'The value, entry or sections. A refused write keeps its own.';
+COMMENT ON COLUMN public.record_history.based_on IS 'The premises that it cited, as FIELD@VERSION.';
+COMMENT ON COLUMN public.record_history.outcome IS 'accepted, or the error code.';
+COMMENT ON COLUMN public.record_history.moved IS 'For STALE_PREMISE: each premise that no longer held.';
+
+CREATE OR REPLACE VIEW public.record_fields AS
+SELECT f.record, f.field, (e.data ->> 'version')::bigint AS version, e.actor AS author,
+       e.data -> 'value' AS value, e.data ->> 'evidence' AS evidence, e.data ->> 'op' AS op,
+       e.time AS updated_at, (e.data ->> 'expires_at')::timestamptz AS lease_expires_at
+FROM fleetlog.field_rows AS f
+JOIN fleetlog.event_rows AS e ON (e.stream, e.sequence, e.index) = ('RECORDS', f.sequence, f.index);
+
+COMMENT ON VIEW public.record_fields IS 'The last accepted write to each field, and the last checkpoint, of each record.';
+COMMENT ON COLUMN public.record_fields.value IS 'Of an append field, the last entry; record_history has them all.';
+COMMENT ON COLUMN public.record_fields.lease_expires_at IS 'Set while a task is claimed. The author holds it.';
+
+CREATE OR REPLACE VIEW public.records AS
+SELECT record, class, substr(record, length(class) + 2) AS id, status, created_at,
+       (SELECT max(f.updated_at) FROM public.record_fields AS f WHERE f.record = r.record) AS updated_at,
+       archived_at, archived_at IS NOT NULL AS archived
+FROM fleetlog.record_rows AS r;
+
+COMMENT ON VIEW public.records IS 'Every record, live or archived.';
+COMMENT ON COLUMN public.records.status IS 'The value of its field named status, as text.';
+COMMENT ON COLUMN public.records.created_at IS 'The time of its first accepted write.';
+
+CREATE OR REPLACE VIEW public.record_classes AS
+SELECT c.class, e.data ->> 'namespace' AS namespace, (e.data ->> 'revision')::bigint AS revision,
+       e.data -> 'spec' AS spec, e.actor AS author, e.time AS updated_at
+FROM fleetlog.class_rows AS c
+JOIN fleetlog.event_rows AS e ON (e.stream, e.sequence, e.index) = ('RECORDS', c.sequence, c.index);
+
+COMMENT ON VIEW public.record_classes IS 'Each class as it is now.';
+
+CREATE OR REPLACE VIEW public.github_deliveries AS
+SELECT d.delivery_id, d.event, e.data -> 'payload' AS payload, e.time, d.action, d.repository,
+       d.sender, e.sequence, e.index, e.correlation_id
+FROM fleetlog.delivery_rows AS d
+JOIN fleetlog.event_rows AS e ON (e.id, e.stream) = (d.delivery_id, 'GITHUB');
+
+COMMENT ON VIEW public.github_deliveries IS 'Each GitHub webhook once, however often it was delivered.';
+COMMENT ON COLUMN public.github_deliveries.payload IS 'As GitHub sent it, but for redacted credentials.';
+COMMENT ON COLUMN public.github_deliveries.time IS 'When it first arrived.';
+COMMENT ON COLUMN public.github_deliveries.repository IS 'OWNER/NAME.';
+
+CREATE OR REPLACE VIEW public.parked_events AS
+SELECT stream, sequence, index, subject, id, type, reason FROM fleetlog.parked_rows;
+
+COMMENT ON VIEW public.parked_events IS 'What is in the log but could not be projected. A rebuild tries each again.';
+
+CREATE OR REPLACE VIEW public.projection_status AS
+SELECT stream, sequence, moved_at FROM fleetlog.checkpoints;
+
+COMMENT ON VIEW public.projection_status IS 'How far into each stream the other views reach.';

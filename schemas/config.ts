@@ -1,0 +1,72 @@
+import bytes from "bytes";
+import { z } from "zod";
+import { type StreamName, streamNames } from "./envelope.ts";
+import { parseOrThrow } from "./errors.ts";
+import { Duration, durationMs } from "./time.ts";
+
+/** Only these may expire: every other stream is state that decisions are made from. */
+export const inputStreams: readonly StreamName[] = ["GITHUB", "CLUSTER", "CHAT"];
+
+export interface StreamSettings {
+  quotaBytes?: number;
+  /** Zero keeps events for ever. */
+  retentionMs?: number;
+}
+
+const Port = z.coerce.number().int().min(0).max(65_535);
+
+const Size = z
+  .string()
+  .regex(/^\d+(\.\d+)? ?[KMGT]i?B$/i, "expected a size such as 512MiB or 8GiB")
+  .transform((text) => bytes.parse(text.replace(/i/i, "")) ?? 0)
+  .pipe(z.number().min(1024, "must be at least 1KiB"));
+
+const Retention = z.union(
+  [z.literal("forever").transform(() => 0), Duration.transform(durationMs)],
+  "expected a duration such as 90d, or forever",
+);
+
+const Environment = z.object({
+  NATS_URL: z.string("required: the nats:// URL of a server with JetStream"),
+  DATABASE_URL: z
+    .url({ protocol: /^postgres(ql)?$/, error: "expected a postgres:// URL" })
+    .optional(),
+  FLEETLOG_HOST: z.string().default("127.0.0.1"),
+  FLEETLOG_PORT: Port.default(7420),
+  FLEETLOG_METRICS_PORT: Port.default(7421),
+  FLEETLOG_ADMIN_KEY: z.string().min(24, "must be at least 24 characters").optional(),
+  FLEETLOG_REPLICAS: z.coerce.number().int().min(1).max(5).default(1),
+  FLEETLOG_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  GITHUB_WEBHOOK_SECRET: z.string().optional(),
+});
+
+function streamSettings(stream: StreamName, environment: object): StreamSettings {
+  const quota = `FLEETLOG_QUOTA_${stream}`;
+  const retention = `FLEETLOG_RETENTION_${stream}`;
+  const refused = z.never(`only ${inputStreams.join(", ")} can expire`);
+  const schema = z.object({
+    [quota]: Size.optional(),
+    [retention]: (inputStreams.includes(stream) ? Retention : refused).optional(),
+  });
+  const parsed = parseOrThrow(schema, environment, "NOT_CONFIGURED");
+  return { quotaBytes: parsed[quota], retentionMs: parsed[retention] };
+}
+
+export function configFromEnvironment(variables: Record<string, string | undefined>) {
+  // Compose and Helm render a missing value as an empty one.
+  const environment = Object.fromEntries(Object.entries(variables).filter(([, value]) => value));
+  const parsed = parseOrThrow(Environment, environment, "NOT_CONFIGURED");
+  const streams: Partial<Record<StreamName, StreamSettings>> = {};
+  for (const stream of streamNames) streams[stream] = streamSettings(stream, environment);
+  return {
+    log: { url: parsed.NATS_URL, replicas: parsed.FLEETLOG_REPLICAS, streams },
+    databaseUrl: parsed.DATABASE_URL,
+    host: parsed.FLEETLOG_HOST,
+    port: parsed.FLEETLOG_PORT,
+    metricsPort: parsed.FLEETLOG_METRICS_PORT,
+    adminKey: parsed.FLEETLOG_ADMIN_KEY,
+    logLevel: parsed.FLEETLOG_LOG_LEVEL,
+    webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,
+  };
+}
+export type Config = ReturnType<typeof configFromEnvironment>;

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { StreamName } from "./envelope.ts";
+import { Duration, durationMs } from "./time.ts";
+
+export const SqlRequest = z.strictObject({
+  query: z.string().min(1).max(100_000),
+  params: z
+    .array(z.union([z.string(), z.number(), z.boolean(), z.null()]))
+    .max(1000)
+    .default([]),
+  /** Whether to wait until the read models hold everything that the log held at the request. */
+  wait: z.boolean().default(true),
+  limit: z.int().min(1).max(100_000).default(10_000),
+  timeout_seconds: z.number().min(0.1).max(300).default(15),
+});
+export type SqlRequest = z.infer<typeof SqlRequest>;
+
+export const SqlResult = z.object({
+  columns: z.array(z.string()),
+  rows: z.array(z.record(z.string(), z.unknown())),
+  /** The query had more rows than the limit. */
+  truncated: z.boolean(),
+  /** The read models were known to have caught up with the log. */
+  current: z.boolean(),
+});
+export type SqlResult = z.infer<typeof SqlResult>;
+
+export const SqlLogin = z.object({ url: z.string() });
+export type SqlLogin = z.infer<typeof SqlLogin>;
+
+/** An instant with its zone, a UTC date, or a duration meaning that long ago; as milliseconds. */
+export const Moment = z.union(
+  [
+    z.iso.datetime({ offset: true }).transform(Date.parse),
+    z.iso.date().transform(Date.parse),
+    Duration.transform((text) => Date.now() - durationMs(text)),
+  ],
+  "expected a time with its zone (2027-01-02T15:04:05Z), a UTC date, or an age such as 90m",
+);
+
+export const ReplayQuery = z.strictObject({
+  stream: z.string().toUpperCase().pipe(StreamName).optional(),
+  subject: z
+    .string()
+    .max(1000)
+    .regex(/^(([^\s.*>]+|\*)\.)*([^\s.*>]+|\*|>)$/, "expected a NATS subject such as github.acme.>")
+    .optional(),
+  record: z
+    .string()
+    .regex(/^[^/]+\/[^/]+$/, "expected CLASS/ID")
+    .optional(),
+  since: Moment.optional(),
+  until: Moment.optional(),
+  limit: z.coerce.number().int().min(1).optional(),
+});
+export type ReplayQuery = z.infer<typeof ReplayQuery>;
+
+export interface RebuildProgress {
+  phase: "filling" | "swapping" | "done";
+  events: number;
+  /** How much of the log has been read, from 0 to 1. */
+  fraction: number;
+  seconds: number;
+  parked: number;
+  /** Commits that retention has removed, by stream. */
+  expired: Partial<Record<StreamName, number>>;
+}

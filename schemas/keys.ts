@@ -1,0 +1,41 @@
+import { z } from "zod";
+import type { Fact } from "./envelope.ts";
+
+export const grants = ["classes", "forensics", "keys", "operate"] as const;
+export const Grant = z.enum(grants);
+export type Grant = z.infer<typeof Grant>;
+
+export const KeyName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, "expected up to 63 letters, digits or . _ -");
+
+export const NewKey = z.strictObject({ name: KeyName, grants: z.array(Grant).max(16).default([]) });
+
+export const KeyView = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    identity: z.string(),
+    grants: z.array(Grant),
+    created_at: z.string(),
+    created_by: z.string(),
+    revoked_at: z.string().nullable(),
+  })
+  .meta({ id: "Key" });
+export type KeyView = z.infer<typeof KeyView>;
+
+export const CreatedKey = KeyView.extend({ token: z.string() });
+export type CreatedKey = z.infer<typeof CreatedKey>;
+
+export const KeyList = z.object({ keys: z.array(KeyView) });
+export type KeyList = z.infer<typeof KeyList>;
+
+export const CallerView = z.object({ identity: z.string(), grants: z.array(Grant) });
+export type CallerView = z.infer<typeof CallerView>;
+
+export const keyCreated = "fleetlog.key.created.v1";
+export const keyRevoked = "fleetlog.key.revoked.v1";
+
+export type KeyFact =
+  | Fact<typeof keyCreated, { hash: string; name: string; grants: Grant[] }>
+  | Fact<typeof keyRevoked, { hash: string; name: string }>;

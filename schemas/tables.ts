@@ -1,0 +1,113 @@
+import { sql } from "drizzle-orm";
+import {
+  bigint,
+  customType,
+  index,
+  integer,
+  jsonb,
+  pgTable,
+  primaryKey,
+  text,
+  timestamp,
+  uniqueIndex,
+} from "drizzle-orm/pg-core";
+
+// The tables name no schema, so that a rebuild can create them in a new one. People query the
+// views in migrations/views.sql. An event's content is stored once, in `event_rows`; the other
+// tables hold what is looked up by, and point at the event.
+
+/** Identifiers compare by byte, which makes their indexes several times cheaper to fill. */
+const name = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });
+const instant = () => timestamp({ withTimezone: true, mode: "string" });
+const counter = () => bigint({ mode: "number" });
+
+const position = { sequence: counter().notNull(), index: integer().notNull() };
+
+export const checkpoints = pgTable("checkpoints", {
+  stream: name().primaryKey(),
+  log_id: text().notNull(),
+  sequence: counter().notNull(),
+  commit_id: text().notNull(),
+  moved_at: instant(),
+});
+
+export const eventRows = pgTable(
+  "event_rows",
+  {
+    ...position,
+    time: instant().notNull(),
+    stream: name().notNull(),
+    id: name().notNull(),
+    type: name().notNull(),
+    subject: name().notNull(),
+    actor: name().notNull(),
+    on_behalf_of: name(),
+    record: name(),
+    cluster: name(),
+    namespace: name(),
+    workload: name(),
+    outcome: name(),
+    correlation_id: name(),
+    causation_id: name(),
+    traceparent: text(),
+    data: jsonb(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.stream, table.sequence, table.index] }),
+    uniqueIndex().on(table.id, table.stream),
+    index().on(table.time),
+    index().on(table.record).where(sql`record IS NOT NULL`),
+    index().on(table.actor, table.time),
+    index().on(table.outcome, table.time).where(sql`outcome <> 'accepted'`),
+    index().on(table.correlation_id).where(sql`correlation_id IS NOT NULL`),
+    index().on(table.causation_id).where(sql`causation_id IS NOT NULL`),
+    index()
+      .on(table.cluster, table.namespace, table.workload, table.time)
+      .where(sql`cluster IS NOT NULL`),
+  ],
+);
+
+export const parkedRows = pgTable(
+  "parked_rows",
+  {
+    stream: name().notNull(),
+    ...position,
+    subject: text().notNull(),
+    id: text(),
+    type: text(),
+    reason: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.stream, table.sequence, table.index] })],
+);
+
+export const classRows = pgTable("class_rows", { class: name().primaryKey(), ...position });
+
+export const recordRows = pgTable(
+  "record_rows",
+  {
+    record: name().primaryKey(),
+    class: name().notNull(),
+    status: name(),
+    created_at: instant(),
+    archived_at: instant(),
+  },
+  (table) => [index().on(table.class, table.status)],
+);
+
+export const fieldRows = pgTable(
+  "field_rows",
+  { record: name().notNull(), field: name().notNull(), ...position },
+  (table) => [primaryKey({ columns: [table.record, table.field] })],
+);
+
+export const deliveryRows = pgTable(
+  "delivery_rows",
+  {
+    delivery_id: name().primaryKey(),
+    event: name().notNull(),
+    action: name(),
+    repository: name(),
+    sender: name(),
+  },
+  (table) => [index().on(table.event, table.action), index().on(table.repository)],
+);

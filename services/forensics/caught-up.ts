@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import { type StreamName, streamNames } from "../../schemas/envelope.ts";
+import { FleetlogError, hasCode } from "../../schemas/errors.ts";
+import { checkedCheckpoint, headOf, type Log, readCheckpoint } from "../../streams/index.ts";
+import { liveSchema } from "../runtime/database.ts";
+
+const pollMs = 10;
+/** Give up on a projection that has stood still for this long, or is still behind after that. */
+const maxStallMs = 15_000;
+const maxWaitMs = 120_000;
+
+/** Waits until the read models hold all that the log holds now. False if the log cannot say. */
+export async function catchUp(log: Log, pool: pg.Pool): Promise<boolean> {
+  try {
+    await Promise.all(streamNames.map((stream) => catchUpStream(log, pool, stream)));
+    return true;
+  } catch (error) {
+    // During an outage, what Postgres has is better than no answer.
+    if (hasCode(error, "LOG_UNAVAILABLE")) return false;
+    throw error;
+  }
+}
+
+async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName): Promise<void> {
+  const source = { log, pool, schema: liveSchema, stream };
+  const { first, last } = await headOf(log, stream);
+  const startMs = performance.now();
+  let moved = { sequence: -1, atMs: startMs };
+  for (let read = checkedCheckpoint; ; read = readCheckpoint) {
+    const sequence = await read(source).then((cursor) => cursor.sequence, notMigratedYet);
+    if (sequence >= last || (sequence >= 0 && first > last)) return;
+    const nowMs = performance.now();
+    if (sequence !== moved.sequence) moved = { sequence, atMs: nowMs };
+    if (nowMs - moved.atMs > maxStallMs || nowMs - startMs > maxWaitMs) {
+      const message =
+        `the read models are at ${stream} commit ${Math.max(0, sequence)} of ${last}; ` +
+        "check that the projector is running, or query without waiting";
+      throw new FleetlogError("PROJECTION_BEHIND", message);
+    }
+    await sleep(pollMs);
+  }
+}
+
+function notMigratedYet(error: unknown): number {
+  if (error instanceof pg.DatabaseError && error.code === "42P01") return -1;
+  throw error;
+}

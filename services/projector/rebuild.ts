@@ -1,0 +1,153 @@
+import pRetry from "p-retry";
+import pg from "pg";
+import { type StreamName, streamNames } from "../../schemas/envelope.ts";
+import { FleetlogError } from "../../schemas/errors.ts";
+import type { RebuildProgress } from "../../schemas/forensics.ts";
+import { headOf, inTransaction, project, withClient } from "../../streams/index.ts";
+import { liveSchema } from "../runtime/database.ts";
+import type { Runtime } from "../runtime/service.ts";
+import { ensureViews, lockSchema, migrateTables } from "./migrate.ts";
+
+const nextSchema = `${liveSchema}_next`;
+const oldSchema = `${liveSchema}_old`;
+const lockNotAvailable = "55P03";
+const deadlock = "40P01";
+
+/** Fills a new schema from the log while the old one answers queries, then swaps them. */
+export class Rebuild {
+  readonly #pool: pg.Pool;
+  readonly #startMs = performance.now();
+  readonly #streams = new Map<StreamName, { first: number; last: number; at: number }>();
+  #phase: RebuildProgress["phase"] = "filling";
+  #events = 0;
+  #parked = 0;
+
+  constructor(private readonly runtime: Runtime) {
+    this.#pool = runtime.database().pool;
+  }
+
+  get progress(): RebuildProgress {
+    const expired: RebuildProgress["expired"] = {};
+    let total = 0;
+    let done = 0;
+    for (const [stream, { first, last, at }] of this.#streams) {
+      if (first > 1) expired[stream] = first - 1;
+      total += last - first + 1;
+      done += Math.max(0, at - first + 1);
+    }
+    const fraction = total > 0 ? done / total : Number(this.#phase === "done");
+    const seconds = Math.round(performance.now() - this.#startMs) / 1000;
+    return {
+      phase: this.#phase,
+      events: this.#events,
+      fraction,
+      seconds,
+      parked: this.#parked,
+      expired,
+    };
+  }
+
+  /** `onStarted` is called once this is known to be the only rebuild. */
+  run(onStarted: () => void): Promise<void> {
+    const name = "hashtext('fleetlog rebuild')";
+    return withClient(this.#pool, async (guard) => {
+      const { rows } = await guard.query(`SELECT pg_try_advisory_lock(${name}) AS held`);
+      if (!rows[0].held) throw new FleetlogError("REBUILD_RUNNING", "a rebuild is already running");
+      await this.#findHeads();
+      onStarted();
+      await this.#build();
+      await guard.query(`SELECT pg_advisory_unlock(${name})`);
+    });
+  }
+
+  async #build(): Promise<void> {
+    const indexes = await inTransaction(this.#pool, async (client) => {
+      await client.query(`DROP SCHEMA IF EXISTS ${nextSchema} CASCADE`);
+      await migrateTables(client, nextSchema);
+      return dropLookupIndexes(client);
+    });
+    await this.#fill();
+    await Promise.all(indexes.map((definition) => this.#pool.query(definition)));
+    await this.#pool.query(`ANALYZE ${(await tablesOf(this.#pool)).join(", ")}`);
+    this.#phase = "swapping";
+    await pRetry(
+      async (attempt) => {
+        await this.#fill();
+        await this.#swap(Math.min(100 * 2 ** attempt, 20_000));
+      },
+      {
+        retries: 20,
+        minTimeout: 100,
+        factor: 1,
+        signal: this.runtime.draining,
+        shouldRetry: ({ error }) =>
+          error instanceof pg.DatabaseError &&
+          [lockNotAvailable, deadlock].includes(error.code ?? ""),
+      },
+    );
+    const parked = await this.#pool.query(`SELECT count(*)::int FROM ${liveSchema}.parked_rows`);
+    this.#parked = parked.rows[0].count;
+    this.#phase = "done";
+  }
+
+  async #findHeads(): Promise<void> {
+    for (const stream of streamNames) {
+      const { first, last } = await headOf(this.runtime.log, stream);
+      this.#streams.set(stream, { first, at: 0, ...this.#streams.get(stream), last });
+    }
+  }
+
+  /** Up to where the log ends now. */
+  async #fill(): Promise<void> {
+    const { log, projectors, draining: signal } = this.runtime;
+    await this.#findHeads();
+    for (const [stream, reach] of this.#streams) {
+      if (reach.at >= reach.last) continue;
+      const onStored = (sequence: number, events: number) => {
+        reach.at = sequence;
+        this.#events += events;
+      };
+      const projection = { log, pool: this.#pool, schema: nextSchema, stream, projectors };
+      await project(projection, { signal, until: reach.last, onStored });
+      if (signal.aborted) throw new FleetlogError("LOG_UNAVAILABLE", "the server is stopping");
+    }
+  }
+
+  /** New queries wait behind the swap, so it soon gives way to a long one, and comes back. */
+  #swap(lockTimeoutMs: number): Promise<void> {
+    return inTransaction(this.#pool, async (client) => {
+      await lockSchema(client);
+      await client.query(`SET LOCAL lock_timeout = ${lockTimeoutMs}`);
+      const checkpoints = `${liveSchema}.checkpoints`;
+      const found = await client.query("SELECT WHERE to_regclass($1) IS NOT NULL", [checkpoints]);
+      // With the live tables held still, the new ones can be brought at least as far.
+      if (found.rowCount === 1) await client.query(`LOCK ${checkpoints} IN EXCLUSIVE MODE`);
+      await this.#fill();
+      await client.query(`
+        CREATE SCHEMA IF NOT EXISTS ${liveSchema};
+        ALTER SCHEMA ${liveSchema} RENAME TO ${oldSchema};
+        ALTER SCHEMA ${nextSchema} RENAME TO ${liveSchema}`);
+      await ensureViews(client, true);
+      await client.query(`DROP SCHEMA ${oldSchema} CASCADE`);
+    });
+  }
+}
+
+/** An index that only queries use is much cheaper to build at the end. Gives their definitions. */
+async function dropLookupIndexes(client: pg.ClientBase): Promise<string[]> {
+  const { rows } = await client.query<{ name: string; definition: string }>(
+    `SELECT format('%I.%I', schemaname, indexname) AS name, indexdef AS definition FROM pg_indexes
+     WHERE schemaname = $1 AND indexdef NOT LIKE 'CREATE UNIQUE %'`,
+    [nextSchema],
+  );
+  await client.query(`DROP INDEX ${rows.map(({ name }) => name).join(", ")}`);
+  return rows.map(({ definition }) => definition);
+}
+
+async function tablesOf(pool: pg.Pool): Promise<string[]> {
+  const { rows } = await pool.query<{ name: string }>(
+    "SELECT format('%I.%I', schemaname, tablename) AS name FROM pg_tables WHERE schemaname = $1",
+    [nextSchema],
+  );
+  return rows.map(({ name }) => name);
+}

@@ -1,0 +1,54 @@
+import { isAfter, type Position } from "../../schemas/envelope.ts";
+import { FleetlogError } from "../../schemas/errors.ts";
+import { type HistoryEvent, isHistoryEvent } from "../../schemas/record-events.ts";
+import { type Commit, getCommit, type Log, readCommits } from "../../streams/index.ts";
+
+/** Commits fetched at once. Each may be a megabyte. */
+const fetchWidth = 16;
+
+export interface Placed {
+  event: HistoryEvent;
+  position: Position;
+}
+
+function placedIn(commit: Commit, after: Position, record?: string): Placed[] {
+  return commit.decode().flatMap((event, index) => {
+    if (event instanceof Error || !isHistoryEvent(event)) return [];
+    const position = { sequence: commit.sequence, index };
+    const wanted = isAfter(position, after) && (record === undefined || event.record === record);
+    return wanted ? [{ event, position }] : [];
+  });
+}
+
+/** One record's events, straight from the commits that hold them. Postgres plays no part. */
+export async function* recordEvents(
+  log: Log,
+  record: string,
+  commits: readonly number[],
+  after: Position,
+): AsyncGenerator<Placed[]> {
+  const wanted = commits.filter((sequence) => sequence >= after.sequence);
+  for (let at = 0; at < wanted.length; at += fetchWidth) {
+    const sequences = wanted.slice(at, at + fetchWidth);
+    const fetched = await Promise.all(
+      sequences.map((sequence) => getCommit(log, "RECORDS", sequence)),
+    );
+    for (const commit of fetched) {
+      if (!commit) throw new FleetlogError("LOG_DIVERGED", `the log has lost part of ${record}`);
+      yield placedIn(commit, after, record);
+    }
+  }
+}
+
+/** Every record's events in one class. */
+export async function* classEvents(
+  log: Log,
+  subject: string,
+  after: Position,
+  until: number,
+): AsyncGenerator<Placed[]> {
+  const range = { filter: subject, after: Math.max(0, after.sequence - 1), until };
+  for await (const { items } of readCommits(log, "RECORDS", range)) {
+    for (const commit of items) yield placedIn(commit, after);
+  }
+}

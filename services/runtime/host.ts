@@ -1,0 +1,111 @@
+import { once, setMaxListeners } from "node:events";
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Config } from "../../schemas/config.ts";
+import { FleetlogError, messageOf } from "../../schemas/errors.ts";
+import { Log, type Projector } from "../../streams/index.ts";
+import { type Database, openDatabase } from "./database.ts";
+import { createHttp, type Http } from "./http.ts";
+import { Identity } from "./identity.ts";
+import { keyRoutes } from "./key-routes.ts";
+import { createMetrics, metricsServer } from "./metrics.ts";
+import type { Runtime, Service } from "./service.ts";
+
+/** After this, requests that are still unanswered are cut off. */
+const drainTimeoutMs = 10_000;
+
+export interface Hosted {
+  services: readonly ((runtime: Runtime) => Service | Promise<Service>)[];
+  projectors: readonly Projector[];
+}
+
+export interface Host {
+  url: string;
+  metricsUrl: string;
+  runtime: Runtime;
+  identity: Identity;
+  assertReady(): void;
+  /** Stops taking requests, answers those in flight, and then stops the services. */
+  stop(): Promise<void>;
+}
+
+/** Listens at once, whether or not NATS and Postgres are there yet. */
+export async function startHost(config: Config, logger: Logger, hosted: Hosted): Promise<Host> {
+  const draining = new AbortController();
+  setMaxListeners(0, draining.signal);
+  const log = new Log(config.log, logger);
+  const identity = new Identity(log, config.adminKey);
+  const http = await createHttp(identity, logger);
+  const metrics = createMetrics(log);
+  const metricsListener = metricsServer(metrics);
+  let database: Database | undefined;
+  const runtime: Runtime = {
+    ...{ config, logger, log, http, metrics },
+    projectors: hosted.projectors,
+    draining: draining.signal,
+    database() {
+      if (!config.databaseUrl) throw new FleetlogError("NOT_CONFIGURED", "DATABASE_URL: required");
+      database ??= openDatabase(config.databaseUrl, logger);
+      return database;
+    },
+  };
+  const services: Service[] = [identity];
+  const assertReady = () => {
+    if (draining.signal.aborted) throw new Error("draining");
+    for (const service of services) service.assertReady?.();
+  };
+  const stop = async () => {
+    draining.abort();
+    await closeHttp(http);
+    const stopped = Promise.all(services.map((service) => service.stop?.()));
+    // A database that does not answer must not keep the process alive.
+    const ended = stopped.then(() => database?.pool.end());
+    await Promise.race([ended, sleep(drainTimeoutMs, undefined, { ref: false })]);
+    await log.close();
+    metricsListener.close().closeAllConnections();
+  };
+  try {
+    healthRoutes(http, assertReady);
+    keyRoutes(http, identity);
+    for (const start of hosted.services) services.push(await start(runtime));
+    await once(metricsListener.listen(config.metricsPort, config.host), "listening");
+    await http.listen({ host: config.host, port: config.port, backlog: 4096 });
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  const metricsUrl = `${urlOf(metricsListener)}/metrics`;
+  return { url: urlOf(http.server), metricsUrl, runtime, identity, assertReady, stop };
+}
+
+async function closeHttp(http: Http): Promise<void> {
+  // A connection whose request is answered after the close would otherwise be kept alive.
+  const idle = setInterval(() => http.server.closeIdleConnections(), 50);
+  const cutOff = setTimeout(() => http.server.closeAllConnections(), drainTimeoutMs);
+  await http.close();
+  clearInterval(idle);
+  clearTimeout(cutOff);
+}
+
+function urlOf(server: Server): string {
+  const { address, family, port } = server.address() as AddressInfo;
+  return `http://${family === "IPv6" ? `[${address}]` : address}:${port}`;
+}
+
+function healthRoutes(http: Http, assertReady: () => void): void {
+  const config = { access: "public" } as const;
+  http.get("/healthz", { config, schema: { summary: "The process is alive" } }, () => ({
+    status: "ok",
+  }));
+  const summary = "The log is reachable and loaded. Postgres is not needed for that.";
+  http.get("/readyz", { config, schema: { summary } }, () => {
+    try {
+      assertReady();
+    } catch (error) {
+      throw new FleetlogError("LOG_UNAVAILABLE", messageOf(error));
+    }
+    return { status: "ready" };
+  });
+}

@@ -1,0 +1,82 @@
+import type { Origin } from "../../schemas/envelope.ts";
+import { FleetlogError } from "../../schemas/errors.ts";
+import { type CreatedKey, type Grant, grants, type KeyView } from "../../schemas/keys.ts";
+import { Aggregates, type Log } from "../../streams/index.ts";
+import { hashToken, type KeyCommand, keysKind, newToken, tokenPrefix } from "./keys.ts";
+
+const shard = "0";
+
+export interface Caller {
+  identity: string;
+  grants: readonly Grant[];
+  /** False once the credential has been revoked, so that a long response can end. */
+  isValid(): boolean;
+}
+
+export function requireGrant(caller: Caller, grant: Grant): void {
+  if (caller.grants.includes(grant)) return;
+  throw new FleetlogError("FORBIDDEN", `${caller.identity} does not have the ${grant} grant`);
+}
+
+/** Turns credentials into callers, and keeps the API keys. */
+export class Identity {
+  readonly #keys;
+  readonly #adminHash: string | undefined;
+
+  constructor(log: Log, adminKey: string | undefined) {
+    this.#keys = new Aggregates(log, keysKind);
+    this.#adminHash = adminKey && hashToken(adminKey);
+  }
+
+  async authenticate(authorization: string | undefined): Promise<Caller> {
+    const token = authorization && /^bearer +(\S+)$/i.exec(authorization)?.[1];
+    if (!token) throw new FleetlogError("UNAUTHENTICATED", "send Authorization: Bearer TOKEN");
+    const hash = hashToken(token);
+    if (hash === this.#adminHash) return { identity: "apikey:admin", grants, isValid: () => true };
+    // The key may have been created a moment ago, on another replica.
+    if (!this.#key(hash) && token.startsWith(tokenPrefix)) await this.#keys.read(shard);
+    const key = this.#key(hash);
+    if (!key || key.revoked_at) {
+      throw new FleetlogError("UNAUTHENTICATED", `the token is ${key ? "revoked" : "not known"}`);
+    }
+    const isValid = () => this.#key(hash)?.revoked_at === null;
+    return { identity: key.identity, grants: key.grants, isValid };
+  }
+
+  async createKey(
+    key: { name: string; grants: Grant[] },
+    origin: Origin,
+    token = newToken(),
+  ): Promise<CreatedKey> {
+    const [created] = await this.#execute({ create: { ...key, hash: hashToken(token) } }, origin);
+    return { ...(created as KeyView), token };
+  }
+
+  async revokeKeys(nameOrId: string, origin: Origin): Promise<KeyView[]> {
+    const keys = await this.#execute({ revoke: nameOrId }, origin);
+    if (keys.length === 0) throw new FleetlogError("NOT_FOUND", `there is no key ${nameOrId}`);
+    return keys;
+  }
+
+  async listKeys(): Promise<KeyView[]> {
+    const committed = await this.#keys.read(shard);
+    return Array.from(committed?.state.byHash ?? [], ([, key]) => key);
+  }
+
+  assertReady(): void {
+    this.#keys.assertReady();
+  }
+
+  stop(): Promise<void> {
+    return this.#keys.stop();
+  }
+
+  #key(hash: string): KeyView | undefined {
+    return this.#keys.peek(shard)?.state.byHash.get(hash);
+  }
+
+  async #execute(command: KeyCommand, origin: Origin): Promise<KeyView[]> {
+    const hashes = await this.#keys.execute(shard, command, origin);
+    return hashes.flatMap((hash) => this.#key(hash) ?? []);
+  }
+}

@@ -1,0 +1,28 @@
+import type { Logger } from "pino";
+import type { Registry } from "prom-client";
+import type { Config } from "../../schemas/config.ts";
+import type { Log, Projector } from "../../streams/index.ts";
+import type { Database } from "./database.ts";
+import type { Http } from "./http.ts";
+
+/** What a process gives each service that it hosts. */
+export interface Runtime {
+  config: Config;
+  logger: Logger;
+  log: Log;
+  http: Http;
+  metrics: Registry;
+  /** Throws when `DATABASE_URL` is not set. */
+  database(): Database;
+  /** Every service's projection, whether or not this process hosts that service. */
+  projectors: readonly Projector[];
+  /** Fires when the process starts to drain. Open-ended responses end then. */
+  draining: AbortSignal;
+}
+
+export interface Service {
+  /** Throws, saying why, while the service cannot take requests. */
+  assertReady?(): void;
+  /** Called once the requests in flight have been answered. */
+  stop?(): Promise<void>;
+}

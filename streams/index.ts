@@ -1,0 +1,17 @@
+export type { AggregateKind, Decision } from "./aggregate.ts";
+export { Aggregates, type Committed } from "./aggregates.ts";
+export { Appender } from "./append.ts";
+export type { Place, Projector } from "./batch.ts";
+export type { Commit } from "./commit.ts";
+export { streams, subjectOf } from "./definitions.ts";
+export { keepTrying } from "./failures.ts";
+export { Log, minServerVersion } from "./log.ts";
+export { getCommit, headOf } from "./lookups.ts";
+export { withPayload } from "./payloads.ts";
+export { CheckpointMoved, checkedCheckpoint, project, readCheckpoint } from "./projection.ts";
+export { EffectFailure, Reactor, type ReactorKind } from "./reactor.ts";
+export { readCommits } from "./read.ts";
+export { insert, merge, type RowChange } from "./rows.ts";
+export { Shelf } from "./shelf.ts";
+export { appended, type Chunked, type Table } from "./state.ts";
+export { inTransaction, lookUp, withClient } from "./transaction.ts";

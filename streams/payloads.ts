@@ -1,0 +1,57 @@
+import { hash } from "node:crypto";
+import type { Envelope } from "../schemas/envelope.ts";
+import { textOf } from "./commit.ts";
+import { payloadBucket } from "./definitions.ts";
+import { notStored, unavailable } from "./failures.ts";
+import type { Log } from "./log.ts";
+
+const scheme = "urn:sha256:";
+
+class MissingPayload extends Error {}
+
+/** Stores JSON too big for a message under its own hash, so that a redelivery costs nothing. */
+export async function storePayload(log: Log, json: string): Promise<string> {
+  const bytes = Buffer.from(json);
+  const name = hash("sha256", bytes);
+  const { payloads } = log.session;
+  try {
+    const stored = await payloads.info(name);
+    if (!stored || stored.deleted) {
+      await payloads.putBlob({ name, options: { max_chunk_size: 512 * 1024 } }, bytes);
+    }
+  } catch (error) {
+    throw notStored(`object store ${payloadBucket.name}`, error);
+  }
+  return scheme + name;
+}
+
+export async function loadPayload(log: Log, reference: string): Promise<unknown> {
+  const { payloads, lost } = log.session;
+  const name = reference.slice(scheme.length);
+  const wellFormed = reference.startsWith(scheme) && /^[0-9a-f]{64}$/.test(name);
+  const bytes = wellFormed && (await unlessLost(lost, payloads.getBlob(name)));
+  if (!bytes) throw new MissingPayload(`the payload ${reference} is not in the object store`);
+  return JSON.parse(textOf(bytes));
+}
+
+/** The object store's reader waits for ever on a connection that has gone. */
+function unlessLost<T>(lost: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => reject(lost.reason);
+    lost.addEventListener("abort", giveUp);
+    work
+      .then(resolve, (error) => reject(unavailable(error)))
+      .finally(() => lost.removeEventListener("abort", giveUp));
+  });
+}
+
+/** The event with its data in place, wherever that was stored; an error if it is gone for good. */
+export async function withPayload(log: Log, event: Envelope): Promise<Envelope | Error> {
+  if (event.dataref === undefined) return event;
+  try {
+    return { ...event, data: await loadPayload(log, event.dataref) };
+  } catch (error) {
+    if (error instanceof MissingPayload) return error;
+    throw error;
+  }
+}

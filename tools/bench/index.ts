@@ -1,0 +1,29 @@
+import { availableParallelism, cpus } from "node:os";
+import { Argument, Command } from "commander";
+import { againstEtcd } from "./against-etcd.ts";
+import { replicas } from "./replicas.ts";
+import { atScale } from "./scale.ts";
+import { webhooks } from "./webhooks.ts";
+
+const benchmarks = {
+  etcd: againstEtcd,
+  replicas,
+  webhooks,
+  sets: () => atScale("sets"),
+  appends: () => atScale("appends"),
+};
+
+await new Command("npm run bench --")
+  .description("Measures fleetlog dev on loopback, with every write synced. Run nothing beside it.")
+  .addArgument(new Argument("[benchmark...]", "default: all").choices(Object.keys(benchmarks)))
+  .action(async (chosen: string[]) => {
+    console.log(
+      `${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}\n`,
+    );
+    for (const [name, run] of Object.entries(benchmarks)) {
+      if (chosen.length > 0 && !chosen.includes(name)) continue;
+      await run();
+      console.log();
+    }
+  })
+  .parseAsync();

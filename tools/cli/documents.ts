@@ -1,0 +1,35 @@
+import { createReadStream } from "node:fs";
+import { LineCounter, parseAllDocuments } from "yaml";
+
+const maxFileBytes = 4 * 1024 * 1024;
+
+/** The text of a file, or of standard input for `-`. */
+export async function readText(path: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
+    bytes += chunk.length;
+    if (bytes > maxFileBytes) throw new Error(`${path} is over ${maxFileBytes} bytes`);
+    chunks.push(chunk);
+  }
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  } catch {
+    throw new Error(`${path} is not UTF-8; save it as UTF-8`);
+  }
+}
+
+/** The documents of a YAML or JSON file that are not empty, each with the line it starts on. */
+export async function readDocuments(path: string): Promise<{ line: number; value: unknown }[]> {
+  const lineCounter = new LineCounter();
+  const documents = parseAllDocuments(await readText(path), { lineCounter, merge: true });
+  const found = documents.flatMap((document) => {
+    const [error] = document.errors;
+    if (error) throw new Error(`${path}: ${error.message.trim()}`);
+    const value: unknown = document.toJS();
+    const { line } = lineCounter.linePos(document.contents?.range[0] ?? 0);
+    return value === null ? [] : [{ line, value }];
+  });
+  if (found.length === 0) throw new Error(`${path} is empty`);
+  return found;
+}

@@ -1,0 +1,29 @@
+#!/usr/bin/env node
+import { Argument } from "commander";
+import { serviceNames } from "../service-names.ts";
+import { forensicsCommands } from "./forensics.ts";
+import { keyCommands } from "./keys.ts";
+import { createProgram, runProgram, wholeNumber } from "./program.ts";
+
+const program = createProgram("fleetlog", "The event log behind a fleet of agents.");
+
+// The servers are imported only when asked for, which keeps every other command quick.
+program
+  .command("dev")
+  .description("run everything, on a private NATS and Postgres")
+  .option("--data <dir>", "where to keep it all (default: FLEETLOG_DATA, or .fleetlog)")
+  .option("--port <n>", "0 picks a free one (default: 7420, if it is free)", wholeNumber)
+  .option("--demo", "play an incident through the API")
+  .action(async (options) => (await import("./servers.ts")).dev(options));
+
+program
+  .command("serve")
+  .description("run services on NATS_URL and DATABASE_URL")
+  .addArgument(new Argument("[service...]", "default: all").choices(serviceNames))
+  .option("--port <n>", "0 picks a free one (default: FLEETLOG_PORT, or 7420)", wholeNumber)
+  .action(async (names, options) => (await import("./servers.ts")).serve(names, options));
+
+forensicsCommands(program);
+keyCommands(program);
+
+await runProgram(program);

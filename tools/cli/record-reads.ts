@@ -1,0 +1,108 @@
+import type { Command } from "commander";
+import type { ClassView } from "../../schemas/classes.ts";
+import type { HistoryEntry, RecordView } from "../../schemas/record-views.ts";
+import { clipped, collect, plain, show, showEach, table } from "./output.ts";
+import { type Common, clientCommand, connect, wholeNumber } from "./program.ts";
+
+function recordTable({ record, fields, checkpoints = {} }: RecordView): string {
+  const rows = Object.entries(fields).flatMap(([name, field]) =>
+    (field.entries?.length ? field.entries : [field]).map((one, index) => [
+      index === 0 ? name : "",
+      ...[one.version, one.author, one.value, one.evidence],
+    ]),
+  );
+  for (const [role, { version, author, sections, evidence }] of Object.entries(checkpoints)) {
+    rows.push([`checkpoint (${role})`, version, author, sections, evidence]);
+  }
+  return `${record}\n\n${table(["FIELD", "VERSION", "AUTHOR", "VALUE", "EVIDENCE"], rows)}`;
+}
+
+function listTable(records: RecordView[]): string {
+  const first = Object.entries(records[0]?.fields ?? {});
+  const shown = first
+    .filter(([, field]) => !field.entries)
+    .map(([name]) => name)
+    .slice(0, 5);
+  const rows = records.map(({ record, fields }) => [
+    record,
+    ...shown.map((name) => clipped(fields[name]?.value, 40)),
+    Object.values(fields).reduce((last, { time }) => (time && time > last ? time : last), ""),
+  ]);
+  return table(["RECORD", ...shown.map((name) => name.toUpperCase()), "UPDATED"], rows);
+}
+
+function classTable(classes: ClassView[]): string {
+  const rows = classes.map(({ class: name, revision, your_roles, spec }) => [
+    ...[name, revision, your_roles.join(","), Object.keys(spec.fields).join(",")],
+  ]);
+  return table(["CLASS", "REVISION", "YOUR ROLES", "FIELDS"], rows);
+}
+
+function outcomeOf({ outcome, moved = [] }: HistoryEntry): string {
+  const moves = moved.map(({ field, current_version }) => `${field} is at ${current_version}`);
+  return moves.length > 0 ? `${outcome} (${moves.join(", ")})` : outcome;
+}
+
+function entryCells(entry: HistoryEntry): unknown[] {
+  const { time, author, op, field, version, based_on, value } = entry;
+  const target = version === null ? field : `${field}@${version}`;
+  return [time, author, op, target, based_on.join(","), outcomeOf(entry), clipped(value, 60)];
+}
+
+/** `status=open` terms as filters. A field that is named twice may have either value. */
+export function filtersOf(terms: string[] = []): Record<string, string[]> {
+  const filters = new Map<string, string[]>();
+  for (const term of terms) {
+    const at = term.indexOf("=");
+    if (at < 1) throw new Error(`expected FIELD=VALUE, not ${term}`);
+    const field = term.slice(0, at);
+    filters.set(field, [...(filters.get(field) ?? []), term.slice(at + 1)]);
+  }
+  return Object.fromEntries(filters);
+}
+
+export function readCommands(program: Command): void {
+  clientCommand(program, "get", "show a record")
+    .argument("<class/id>")
+    .action(async (record, options) =>
+      show(options, await connect(options).get(record), recordTable),
+    );
+
+  clientCommand(program, "list", "list the live records of a class, or the classes")
+    .argument("[class]")
+    .argument("[field=value...]", "only records with these values")
+    .option("--limit <records>", "stop after this many", wholeNumber)
+    .action(
+      async (
+        className: string | undefined,
+        terms: string[],
+        options: Common & { limit?: number },
+      ) => {
+        const client = connect(options);
+        if (className === undefined) return show(options, await client.listClasses(), classTable);
+        const records = await collect(client.list(className, filtersOf(terms)), options.limit);
+        await show(options, records, listTable);
+      },
+    );
+
+  clientCommand(program, "history", "show every write to a record, accepted or refused")
+    .argument("<class/id>")
+    .action(async (record, options) =>
+      show(options, await collect(connect(options).history(record)), (entries) =>
+        table(
+          ["TIME", "AUTHOR", "OP", "FIELD", "BASED ON", "OUTCOME", "VALUE"],
+          entries.map(entryCells),
+        ),
+      ),
+    );
+
+  clientCommand(program, "watch", "follow the changes to a record or a class")
+    .argument("<class[/id]>")
+    .option("--after <position>", "resume after this position; 0 is the beginning")
+    .option("--refusals", "show refused writes too")
+    .action((target, { after, refusals, ...options }) =>
+      showEach(options, connect(options).watch(target, { after, refusals }), (entry) =>
+        [entry.position, entry.record, ...entryCells(entry)].map(plain).filter(Boolean).join("  "),
+      ),
+    );
+}

@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
+import { pino } from "pino";
+import { configFromEnvironment } from "../../schemas/config.ts";
+import { startHost } from "../../services/runtime/host.ts";
+import { devFilePath, devFolder } from "../dev/dev-file.ts";
+import type { ServiceName } from "../service-names.ts";
+import { loadServices } from "../services.ts";
+import { inert, note } from "./output.ts";
+import { stopSignal } from "./program.ts";
+
+// Left alone, V8 lets the heap grow to four times what is live before it collects.
+setFlagsFromString("--heap-growing-percent=50");
+
+async function until(stop: AbortSignal): Promise<void> {
+  if (!stop.aborted) await once(stop, "abort");
+}
+
+export async function serve(names: ServiceName[], options: { port?: number }): Promise<void> {
+  const stop = stopSignal();
+  const config = configFromEnvironment(process.env);
+  const logger = pino({ level: config.logLevel });
+  const services = await loadServices(names.length > 0 ? names : undefined);
+  const host = await startHost({ ...config, port: options.port ?? config.port }, logger, services);
+  logger.info({ url: host.url, metricsUrl: host.metricsUrl }, "listening");
+  await until(stop);
+  logger.info("draining");
+  await host.stop();
+  // Whatever a server that stopped answering still holds open is of no further use.
+  process.exit();
+}
+
+export async function dev(options: {
+  data?: string;
+  port?: number;
+  demo?: boolean;
+}): Promise<void> {
+  const signal = stopSignal();
+  const { startDev } = await import("../dev/dev.ts");
+  const say = (text: string) => console.log(inert(text));
+  const forPeople = {
+    write(line: string) {
+      const { msg, err } = JSON.parse(line);
+      note([msg, err?.stack].filter(Boolean).join("\n"));
+    },
+  };
+  const logger = pino({ level: process.env.FLEETLOG_LOG_LEVEL || "warn" }, forPeople);
+  const folder = devFolder(options.data);
+  const running = await startDev({ folder, port: options.port, logger, say, signal }).catch(
+    (error) => (signal.aborted ? undefined : Promise.reject(error)),
+  );
+  if (!running) return;
+  try {
+    say(`fleetlog is ready at ${running.file.url}\nKeys and URLs are in ${devFilePath(folder)}\n`);
+    const { playDemo } = await import("../dev/demo.ts");
+    const record = options.demo ? await playDemo(running.file, say) : undefined;
+    const prefix = `${options.data ? `FLEETLOG_DATA=${shellWord(folder)} ` : ""}npx`;
+    const first = record
+      ? `kslate history ${record}`
+      : 'kslate write incidents/inc-1 symptoms "5xx at 12%" --as detector';
+    say(`${record ? "\n" : ""}In another terminal, try:\n  ${prefix} ${first}`);
+    say(`  ${prefix} fleetlog sql "select time, author, field, outcome from record_history"`);
+    say("\nCtrl-C stops everything.");
+    await until(signal);
+  } finally {
+    await running.stop();
+  }
+  process.exit();
+}
+
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

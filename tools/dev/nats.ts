@@ -1,0 +1,45 @@
+import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { Daemon } from "./daemon.ts";
+
+export interface ServerOptions {
+  folder: string;
+  port: number;
+  password: string;
+  onCrash?(message: string): void;
+}
+
+export interface PrivateServer {
+  url: string;
+  daemon: Daemon;
+}
+
+/** A nats-server on loopback that syncs every message before it acknowledges it. */
+export async function startNats(binary: string, options: ServerOptions): Promise<PrivateServer> {
+  const { folder, port, password, onCrash } = options;
+  const settings = {
+    listen: `127.0.0.1:${port}`,
+    authorization: { user: "fleetlog", password },
+    // Quotas are reserved against this, though a small disk may never be asked for them.
+    jetstream: { store_dir: "nats", sync_interval: "always", max_file_store: 2 ** 50 },
+  };
+  await writeFile(join(folder, "nats.conf"), JSON.stringify(settings, null, 2), { mode: 0o600 });
+  const daemon = new Daemon({
+    name: "nats",
+    folder,
+    command: binary,
+    args: ["--config", "nats.conf"],
+    options: { cwd: folder, env: {} },
+    onCrash,
+    async probe() {
+      const socket = connect(port, "127.0.0.1");
+      await once(socket, "data", { signal: AbortSignal.timeout(2000) }).finally(() =>
+        socket.destroy(),
+      );
+    },
+  });
+  await daemon.start();
+  return { url: `nats://fleetlog:${password}@127.0.0.1:${port}`, daemon };
+}

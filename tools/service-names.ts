@@ -1,0 +1,2 @@
+export const serviceNames = ["records", "github", "projector", "forensics"] as const;
+export type ServiceName = (typeof serviceNames)[number];

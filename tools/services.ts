@@ -1,0 +1,20 @@
+import { projectGithub } from "../services/github/projection.ts";
+import { projectRecords } from "../services/records/projection.ts";
+import type { Hosted } from "../services/runtime/host.ts";
+import { type ServiceName, serviceNames } from "./service-names.ts";
+
+const modules = {
+  records: () => import("../services/records/index.ts"),
+  github: () => import("../services/github/index.ts"),
+  projector: () => import("../services/projector/index.ts"),
+  forensics: () => import("../services/forensics/index.ts"),
+} satisfies Record<ServiceName, unknown>;
+
+/** Loads only the services that a process hosts. This is the one place that knows them all. */
+export async function loadServices(names: readonly ServiceName[] = serviceNames): Promise<Hosted> {
+  const loaded = await Promise.all([...new Set(names)].map((name) => modules[name]()));
+  return {
+    services: loaded.map(({ start }) => start),
+    projectors: [projectRecords, projectGithub],
+  };
+}
