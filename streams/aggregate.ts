@@ -1,5 +1,5 @@
 import { nuid } from "nats";
-import type { Fact, Origin, Stored, StreamName } from "../schemas/envelope.ts";
+import type { Envelope, Fact, Origin, Stored, StreamName } from "../schemas/envelope.ts";
 import { FleetlogError } from "../schemas/errors.ts";
 import { later } from "../schemas/time.ts";
 import { maxCommitBytes } from "./definitions.ts";
@@ -57,10 +57,9 @@ export function planCommit<State extends Tables<State>, Command, F extends Fact,
   for (const { command, origin } of requests) {
     try {
       const { facts, result } = kind.decide(draft, command, time);
-      const events = facts.map((fact, index) => {
-        const id = `${plan.id}-${plan.events.length + index}`;
-        return { specversion: "1.0", id, source, time, ...origin, ...fact } as Stored<F>;
-      });
+      const events = facts.map((fact, index) =>
+        stamp(fact, origin, `${plan.id}-${plan.events.length + index}`, source, time),
+      );
       const encoded = events.map((event) => JSON.stringify(event));
       for (const json of encoded) bytes += Buffer.byteLength(json) + 1;
       if (bytes > maxCommitBytes) {
@@ -78,4 +77,27 @@ export function planCommit<State extends Tables<State>, Command, F extends Fact,
     }
   }
   return plan;
+}
+
+/** Spelled out, because events of one shape are much faster to encode and read than spread ones. */
+function stamp<F extends Fact>(fact: F, origin: Origin, id: string, source: string, time: string) {
+  const event: Envelope = {
+    specversion: "1.0",
+    id,
+    source,
+    type: fact.type,
+    time,
+    actor: fact.actor ?? origin.actor,
+    onbehalfof: origin.onbehalfof,
+    record: fact.record,
+    cluster: fact.cluster,
+    namespace: fact.namespace,
+    workload: fact.workload,
+    outcome: fact.outcome,
+    correlationid: origin.correlationid,
+    causationid: origin.causationid,
+    traceparent: origin.traceparent,
+    data: fact.data,
+  };
+  return event as Stored<F>;
 }

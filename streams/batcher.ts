@@ -42,9 +42,9 @@ export class Batcher<Job, Result> {
 
   async #drain(key: string, queue: Queue<Job, Result>): Promise<void> {
     this.#queues.set(key, queue);
+    // Requests that this turn of the event loop has already received join the first round.
+    await nextTurn();
     while (queue.jobs.length > 0) {
-      // Requests that this turn of the event loop has already received join the round.
-      await nextTurn();
       let count = queue.jobs.length;
       try {
         const round = this.#start(key, queue.jobs);

@@ -31,6 +31,7 @@ export const logIdKey = "fleetlog.id";
 
 /** A name as one subject token: anything but letters, digits, `_` and `-` becomes `%XX`. */
 export function subjectToken(name: string): string {
+  if (/^[\w-]+$/.test(name)) return name;
   if (name === "") return "%";
   return name.replace(/[^\w-]+/g, (text) =>
     Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&"),

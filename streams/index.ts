@@ -14,4 +14,4 @@ export { readCommits } from "./read.ts";
 export { insert, merge, type RowChange } from "./rows.ts";
 export { Shelf } from "./shelf.ts";
 export { appended, type Chunked, type Table } from "./state.ts";
-export { inTransaction, lookUp, withClient } from "./transaction.ts";
+export { inTransaction, lookUp } from "./transaction.ts";

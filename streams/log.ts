@@ -71,6 +71,10 @@ export class Log extends EventEmitter<{
     return this.#session;
   }
 
+  assertConnected(): void {
+    void this.session;
+  }
+
   async nextSession(signal: AbortSignal): Promise<Session> {
     while (!this.#session) await once(this, "connected", { signal });
     return this.#session;
@@ -90,7 +94,7 @@ export class Log extends EventEmitter<{
       this.#connection = connection;
       if (this.signal.aborted) return;
       this.#session = await openSession(connection, this.#options, lost.signal);
-      this.logger.info(`connected to nats-server ${connection.info?.version}`);
+      this.logger.info(`NATS: connected to nats-server ${connection.info?.version}`);
       this.emit("connected");
       void this.#learnServers(connection, options);
       throw (await connection.closed()) ?? new Error("the connection was lost");

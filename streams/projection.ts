@@ -118,7 +118,7 @@ class Batch {
     this.bytes += commit.bytes;
     this.last = commit;
     if (this.items.length < this.#yieldAt) return;
-    // Requests are served by the same thread.
+    // Lets the batch before this one go on to its next statement.
     this.#yieldAt = this.items.length + 512;
     await nextTurn();
   }

@@ -10,27 +10,20 @@ export function lookUp<Row extends pg.QueryResultRow>(
   return client.query<Row>(query).then(({ rows }) => rows[0]);
 }
 
-/** Lends a connection. One on which anything failed is closed, which also rolls it back. */
-export async function withClient<T>(
+/** A connection on which anything failed is closed, which also rolls it back. */
+export async function inTransaction<T>(
   pool: pg.Pool,
   work: (client: pg.PoolClient) => Promise<T>,
 ): Promise<T> {
   const client = await pool.connect();
   let failed = true;
   try {
+    await client.query("BEGIN");
     const result = await work(client);
+    await client.query("COMMIT");
     failed = false;
     return result;
   } finally {
     client.release(failed);
   }
-}
-
-export function inTransaction<T>(pool: pg.Pool, work: (client: pg.PoolClient) => Promise<T>) {
-  return withClient(pool, async (client) => {
-    await client.query("BEGIN");
-    const result = await work(client);
-    await client.query("COMMIT");
-    return result;
-  });
 }

@@ -1,6 +1,6 @@
-import { projectGithub } from "../services/github/projection.ts";
-import { projectRecords } from "../services/records/projection.ts";
+import { pathToFileURL } from "node:url";
 import type { Hosted } from "../services/runtime/host.ts";
+import { packagePath } from "../services/runtime/package.ts";
 import { type ServiceName, serviceNames } from "./service-names.ts";
 
 const modules = {
@@ -15,6 +15,6 @@ export async function loadServices(names: readonly ServiceName[] = serviceNames)
   const loaded = await Promise.all([...new Set(names)].map((name) => modules[name]()));
   return {
     services: loaded.map(({ start }) => start),
-    projectors: [projectRecords, projectGithub],
+    projectorsModule: pathToFileURL(packagePath("dist", "tools", "projectors.js")).href,
   };
 }

@@ -4,5 +4,5 @@ import { webhookRoutes } from "./routes.ts";
 
 export function start({ log, http, config }: Runtime): Service {
   webhookRoutes(http, new Appender(log, "GITHUB"), config.webhookSecret);
-  return {};
+  return { assertReady: () => log.assertConnected() };
 }

@@ -3,14 +3,15 @@ import pg from "pg";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import type { RebuildProgress } from "../../schemas/forensics.ts";
-import { headOf, inTransaction, project, withClient } from "../../streams/index.ts";
+import { headOf, inTransaction, project } from "../../streams/index.ts";
 import { liveSchema } from "../runtime/database.ts";
-import type { Runtime } from "../runtime/service.ts";
+import type { Job } from "./job.ts";
 import { ensureViews, lockSchema, migrateTables } from "./migrate.ts";
 
 const nextSchema = `${liveSchema}_next`;
 const oldSchema = `${liveSchema}_old`;
 const lockNotAvailable = "55P03";
+const progressMs = 1000;
 const deadlock = "40P01";
 
 /** Fills a new schema from the log while the old one answers queries, then swaps them. */
@@ -22,11 +23,14 @@ export class Rebuild {
   #events = 0;
   #parked = 0;
 
-  constructor(private readonly runtime: Runtime) {
-    this.#pool = runtime.database().pool;
+  constructor(
+    private readonly job: Job,
+    private readonly report: (progress: RebuildProgress) => void,
+  ) {
+    this.#pool = job.pool;
   }
 
-  get progress(): RebuildProgress {
+  get #progress(): RebuildProgress {
     const expired: RebuildProgress["expired"] = {};
     let total = 0;
     let done = 0;
@@ -47,17 +51,27 @@ export class Rebuild {
     };
   }
 
-  /** `onStarted` is called once this is known to be the only rebuild. */
-  run(onStarted: () => void): Promise<void> {
-    const name = "hashtext('fleetlog rebuild')";
-    return withClient(this.#pool, async (guard) => {
-      const { rows } = await guard.query(`SELECT pg_try_advisory_lock(${name}) AS held`);
-      if (!rows[0].held) throw new FleetlogError("REBUILD_RUNNING", "a rebuild is already running");
+  /** The first report means that this is the only rebuild. The lock ends with its connection. */
+  async run(): Promise<void> {
+    await this.job.log
+      .nextSession(AbortSignal.timeout(5000))
+      .catch(() => this.job.log.assertConnected());
+    const guard = await this.#pool.connect();
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      const lock = "SELECT WHERE pg_try_advisory_lock(hashtext('fleetlog rebuild'))";
+      if ((await guard.query(lock)).rowCount === 0) {
+        throw new FleetlogError("REBUILD_RUNNING", "another replica is already rebuilding");
+      }
       await this.#findHeads();
-      onStarted();
+      this.report(this.#progress);
+      timer = setInterval(() => this.report(this.#progress), progressMs);
       await this.#build();
-      await guard.query(`SELECT pg_advisory_unlock(${name})`);
-    });
+      this.report(this.#progress);
+    } finally {
+      clearInterval(timer);
+      guard.release(true);
+    }
   }
 
   async #build(): Promise<void> {
@@ -79,7 +93,7 @@ export class Rebuild {
         retries: 20,
         minTimeout: 100,
         factor: 1,
-        signal: this.runtime.draining,
+        signal: this.job.signal,
         shouldRetry: ({ error }) =>
           error instanceof pg.DatabaseError &&
           [lockNotAvailable, deadlock].includes(error.code ?? ""),
@@ -92,14 +106,14 @@ export class Rebuild {
 
   async #findHeads(): Promise<void> {
     for (const stream of streamNames) {
-      const { first, last } = await headOf(this.runtime.log, stream);
+      const { first, last } = await headOf(this.job.log, stream);
       this.#streams.set(stream, { first, at: 0, ...this.#streams.get(stream), last });
     }
   }
 
   /** Up to where the log ends now. */
   async #fill(): Promise<void> {
-    const { log, projectors, draining: signal } = this.runtime;
+    const { log, projectors, signal } = this.job;
     await this.#findHeads();
     for (const [stream, reach] of this.#streams) {
       if (reach.at >= reach.last) continue;

@@ -74,10 +74,12 @@ export function withChange(
 ): RecordState {
   const { op, version, evidence, value } = change;
   const name = op === "ack" ? ackField : change.field;
-  const field = changedField(fieldOf(record, name), change, author, time);
+  const fields = { ...record?.fields };
+  fields[name] = changedField(fieldOf(record, name), change, author, time);
   const next: RecordState = {
-    ...record,
-    fields: { ...record?.fields, [name]: field },
+    fields,
+    checkpoints: record?.checkpoints,
+    acks: record?.acks,
     // A lapse is nobody's activity, so it does not put off the TTL.
     idleSince: op === "lapse" && record ? record.idleSince : time,
     commits: record?.commits ?? [],

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Config } from "../../schemas/config.ts";
 import { FleetlogError, messageOf } from "../../schemas/errors.ts";
-import { Log, type Projector } from "../../streams/index.ts";
+import { Log } from "../../streams/index.ts";
 import { type Database, openDatabase } from "./database.ts";
 import { createHttp, type Http } from "./http.ts";
 import { Identity } from "./identity.ts";
@@ -18,7 +18,7 @@ const drainTimeoutMs = 10_000;
 
 export interface Hosted {
   services: readonly ((runtime: Runtime) => Service | Promise<Service>)[];
-  projectors: readonly Projector[];
+  projectorsModule: string;
 }
 
 export interface Host {
@@ -43,7 +43,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   let database: Database | undefined;
   const runtime: Runtime = {
     ...{ config, logger, log, http, metrics },
-    projectors: hosted.projectors,
+    projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
     database() {
       if (!config.databaseUrl) throw new FleetlogError("NOT_CONFIGURED", "DATABASE_URL: required");

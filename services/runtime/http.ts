@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import swagger from "@fastify/swagger";
 import Fastify, {
+  type FastifyContentTypeParser,
   type FastifyError,
   type FastifyInstance,
   type FastifyReply,
@@ -91,7 +92,7 @@ function readBodies(http: FastifyInstance): void {
   // Apart, so that strangers cannot use up what known callers need.
   const budgets = { strangers: new BodyBudget(160 * MiB), callers: new BodyBudget(64 * MiB) };
   http.removeAllContentTypeParsers();
-  http.addContentTypeParser("*", (request, _payload, done) => {
+  const parse: FastifyContentTypeParser = (request, _payload, done) => {
     const { config, bodyLimit } = request.routeOptions;
     const budget = config.access === "public" ? budgets.strangers : budgets.callers;
     const limitBytes = config.bodyLimitOf?.(request) ?? bodyLimit;
@@ -105,7 +106,9 @@ function readBodies(http: FastifyInstance): void {
       }
       done(null, parsed);
     });
-  });
+  };
+  // Fastify finds a parser faster by name.
+  for (const type of ["application/json", "*"]) http.addContentTypeParser(type, parse);
 }
 
 function authenticate(http: FastifyInstance, identity: Identity): void {

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Config } from "../../schemas/config.ts";
-import type { Log, Projector } from "../../streams/index.ts";
+import type { Log } from "../../streams/index.ts";
 import type { Database } from "./database.ts";
 import type { Http } from "./http.ts";
 
@@ -14,8 +14,8 @@ export interface Runtime {
   metrics: Registry;
   /** Throws when `DATABASE_URL` is not set. */
   database(): Database;
-  /** Every service's projection, whether or not this process hosts that service. */
-  projectors: readonly Projector[];
+  /** The URL of a module whose `projectors` are every service's, hosted here or not. */
+  projectorsModule: string;
   /** Fires when the process starts to drain. Open-ended responses end then. */
   draining: AbortSignal;
 }

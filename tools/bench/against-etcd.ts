@@ -1,12 +1,11 @@
 import { startEtcd } from "./etcd.ts";
-import { get, putIfVersion } from "./etcd-calls.ts";
-import { GrpcConnection } from "./grpc.ts";
+import { type EtcdCaller, etcdCallers } from "./etcd-calls.ts";
 import { Dealer, describe, drive, type Measured, medianOf, value } from "./load.ts";
 import { Subject } from "./subject.ts";
 
 const records = 1000;
 const rounds = 5;
-const seconds = 4;
+const seconds = 3;
 
 type Workers = (() => Promise<unknown>)[];
 
@@ -29,39 +28,50 @@ export async function conditionalWriters(
   });
 }
 
-/** The two take turns. The first round warms up, and the rest give medians. */
-async function compare(title: string, subject: Subject, ours: Workers, theirs: Workers) {
-  const runs: Record<"ours" | "theirs", Measured[]> = { ours: [], theirs: [] };
+/** Everyone takes turns. The first round warms up, and the rest give medians. */
+async function compare(
+  title: string,
+  subject: Subject,
+  ours: Workers,
+  peers: Record<string, Workers>,
+) {
+  const runs = new Map(["fleetlog", ...Object.keys(peers)].map((name) => [name, [] as Measured[]]));
   let lagSeconds = 0;
   for (let round = 0; round <= rounds; round++) {
-    runs.ours.push(await drive(ours, { seconds }));
-    lagSeconds = Math.max(lagSeconds, await subject.settle());
-    runs.theirs.push(await drive(theirs, { seconds }));
+    for (const [name, measured] of runs) {
+      measured.push(await drive(peers[name] ?? ours, { seconds }));
+      lagSeconds = Math.max(lagSeconds, await subject.settle());
+    }
   }
-  const [fleetlog, etcd] = [medianOf(runs.ours.slice(1)), medianOf(runs.theirs.slice(1))];
-  console.log(`${title}: ${(fleetlog.perSecond / etcd.perSecond).toFixed(2)}x`);
-  console.log(`  fleetlog  ${describe(fleetlog)}; SQL caught up within ${lagSeconds.toFixed(2)} s`);
-  console.log(`  etcd      ${describe(etcd)}`);
+  console.log(title);
+  const own = medianOf(runs.get("fleetlog")?.slice(1) ?? []);
+  for (const [name, measured] of runs) {
+    const median = medianOf(measured.slice(1));
+    const remark = peers[name]
+      ? `fleetlog is ${(own.perSecond / median.perSecond).toFixed(2)}x`
+      : `SQL caught up within ${lagSeconds.toFixed(1)} s`;
+    console.log(`  ${name.padEnd(31)} ${describe(median)}; ${remark}`);
+  }
 }
 
 export function againstEtcd(): Promise<void> {
   return Subject.use(async (subject) => {
-    const { port, version, daemon } = await startEtcd(subject.folder);
-    // One connection for all callers is how etcd's own client works, and its fastest here.
-    const etcd = await GrpcConnection.open(port);
+    const { url, port, version, daemon } = await startEtcd(subject.folder);
     try {
-      console.log(`etcd ${version} over gRPC; ${records} records, 200-byte values`);
+      console.log(`etcd ${version}; ${records} records, 200-byte values`);
+      const ways = Object.entries(await etcdCallers(url, port, 64));
+      const each = (count: number, toWorker: (caller: EtcdCaller, index: number) => Workers[0]) =>
+        Object.fromEntries(
+          ways.map(([name, callers]) => [name, callers.slice(0, count).map(toWorker)]),
+        );
       const [ours, theirs] = [new Dealer(records), new Dealer(records)];
       for (const count of [64, 1]) {
-        const etcdWriters = Array.from({ length: count }, (_, writer) => {
+        const peers = each(count, (etcd, writer) => {
           const next = theirs.hand(writer, count);
-          return () => {
-            const { id, version } = next();
-            return putIfVersion(etcd, id, version, value());
-          };
+          return () => etcd.putIfVersion(next(), value());
         });
         const writers = await conditionalWriters(subject, ours, count);
-        await compare(`Conditional writes, ${count} at a time`, subject, writers, etcdWriters);
+        await compare(`Conditional writes, ${count} at a time`, subject, writers, peers);
       }
       const anyId = () => `r${Math.floor(Math.random() * records)}`;
       const readers = (await subject.callers(64)).map(
@@ -71,11 +81,10 @@ export function againstEtcd(): Promise<void> {
         "Reads, 64 at a time",
         subject,
         readers,
-        readers.map(() => () => get(etcd, anyId())),
+        each(64, (etcd) => () => etcd.get(anyId())),
       );
     } finally {
-      etcd.close();
-      await daemon.stop();
+      await daemon.stop("SIGKILL");
     }
   });
 }

@@ -1,4 +1,12 @@
-import type { GrpcConnection } from "./grpc.ts";
+import { GrpcConnection } from "./grpc.ts";
+import { Http1Connection } from "./http1.ts";
+
+export interface EtcdCaller {
+  /** A transaction: if the key is at this version, put the value. */
+  putIfVersion(key: { id: string; version: number }, value: string): Promise<void>;
+  /** A linearizable read, which is etcd's default. */
+  get(key: string): Promise<void>;
+}
 
 // Field numbers are those of etcd's rpc.proto.
 
@@ -16,22 +24,44 @@ function tagAfterHeader(response: Buffer): number | undefined {
   return response[2 + (response[1] ?? 0)];
 }
 
-/** A transaction: if the key is at `version`, put the value. */
-export async function putIfVersion(
-  etcd: GrpcConnection,
-  key: string,
-  version: number,
-  value: string,
-) {
-  const name = Buffer.from(key);
-  const compare = field(1, field(3, name), Buffer.from([4 << 3, ...varint(version)]));
-  const put = field(2, field(2, field(1, name), field(2, Buffer.from(value))));
-  const response = await etcd.call("/etcdserverpb.KV/Txn", Buffer.concat([compare, put]));
-  if (tagAfterHeader(response) !== 2 << 3) throw new Error(`etcd refused the write to ${key}`);
+function overGrpc(etcd: GrpcConnection): EtcdCaller {
+  return {
+    async putIfVersion({ id, version }, value) {
+      const name = Buffer.from(id);
+      const compare = field(1, field(3, name), Buffer.from([4 << 3, ...varint(version)]));
+      const put = field(2, field(2, field(1, name), field(2, Buffer.from(value))));
+      const response = await etcd.call("/etcdserverpb.KV/Txn", Buffer.concat([compare, put]));
+      if (tagAfterHeader(response) !== 2 << 3) throw new Error(`etcd refused the write to ${id}`);
+    },
+    async get(key) {
+      const response = await etcd.call("/etcdserverpb.KV/Range", field(1, Buffer.from(key)));
+      if (tagAfterHeader(response) !== ((2 << 3) | 2)) throw new Error(`etcd has no ${key}`);
+    },
+  };
 }
 
-/** A linearizable read, which is etcd's default. */
-export async function get(etcd: GrpcConnection, key: string) {
-  const response = await etcd.call("/etcdserverpb.KV/Range", field(1, Buffer.from(key)));
-  if (tagAfterHeader(response) !== ((2 << 3) | 2)) throw new Error(`etcd has no ${key}`);
+function overJson(etcd: Http1Connection): EtcdCaller {
+  const post = async (path: string, request: string, expected: string) => {
+    const { body } = await etcd.send("POST", `/v3/kv/${path}`, "", request);
+    if (!body.includes(expected)) throw new Error(`etcd answered ${body}`);
+  };
+  return {
+    putIfVersion({ id, version }, value) {
+      const compare = `{"key":"${btoa(id)}","target":"VERSION","version":${version}}`;
+      const put = `{"request_put":{"key":"${btoa(id)}","value":"${Buffer.from(value).toString("base64")}"}}`;
+      return post("txn", `{"compare":[${compare}],"success":[${put}]}`, '"succeeded":true');
+    },
+    get: (key) => post("range", `{"key":"${btoa(key)}"}`, '"kvs"'),
+  };
+}
+
+/** The ways to call etcd differ threefold, so each is measured. They close when etcd does. */
+export async function etcdCallers(url: string, port: number, count: number) {
+  const many = <T>(open: () => Promise<T>) => Promise.all(Array.from({ length: count }, open));
+  const shared = overGrpc(await GrpcConnection.open(port));
+  return {
+    "etcd, HTTP and JSON": (await many(() => Http1Connection.open(url))).map(overJson),
+    "etcd, gRPC, a connection each": (await many(() => GrpcConnection.open(port))).map(overGrpc),
+    "etcd, gRPC, one connection": await many(async () => shared),
+  };
 }

@@ -51,9 +51,11 @@ export class GrpcConnection {
       Buffer.concat([frame(frames.settings, 0, 0), frame(frames.windowUpdate, 0, 0, window)]),
     );
     socket.on("data", (bytes: Buffer) => this.#receive(bytes));
-    socket.on("close", () => {
-      for (const call of this.#calls.values()) call.reject(new Error("the connection closed"));
-    });
+    socket
+      .on("error", () => {})
+      .on("close", () => {
+        for (const call of this.#calls.values()) call.reject(new Error("the connection closed"));
+      });
   }
 
   static async open(port: number): Promise<GrpcConnection> {
@@ -77,10 +79,6 @@ export class GrpcConnection {
     );
     process.nextTick(() => this.socket.uncork());
     return new Promise((resolve, reject) => this.#calls.set(stream, { resolve, reject }));
-  }
-
-  close(): void {
-    this.socket.destroy();
   }
 
   #receive(bytes: Buffer): void {

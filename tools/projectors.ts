@@ -1,0 +1,5 @@
+import { projectGithub } from "../services/github/projection.ts";
+import { projectRecords } from "../services/records/projection.ts";
+
+/** Every service's projection. The projector's thread loads this module. */
+export const projectors = [projectRecords, projectGithub];
