@@ -18,7 +18,29 @@ export interface Item {
   changes: RowChange[];
 }
 
+/** An index entry holds 2,704 bytes. A rebuild indexes last, so it cannot leave this to Postgres. */
+const maxIndexedBytes = 800;
+const indexed = [
+  "actor",
+  "record",
+  "cluster",
+  "namespace",
+  "workload",
+  "outcome",
+  "correlationid",
+  "causationid",
+] as const;
+
 function eventRow(event: Envelope, place: Place): RowChange {
+  for (const name of indexed) {
+    const text = event[name] ?? "";
+    if (
+      text.length * 3 <= maxIndexedBytes ||
+      Buffer.byteLength(storableText(text)) <= maxIndexedBytes
+    )
+      continue;
+    throw new Error(`its ${name} is over ${maxIndexedBytes} bytes`);
+  }
   return insert(eventRows, {
     stream: place.stream,
     sequence: place.sequence,

@@ -127,6 +127,8 @@ class Batch {
 /** The checkpoint moves first: its row lock keeps every other writer of the stream out. */
 function storeBatch({ pool, schema, stream }: Projection, from: Cursor, to: Cursor, items: Item[]) {
   return inTransaction(pool, async (client) => {
+    // If a crash loses this commit, it loses the checkpoint with it. The disk is the log's to use.
+    await client.query("SET LOCAL synchronous_commit = off");
     const { rowCount } = await client.query(
       `UPDATE ${schema}.checkpoints SET log_id = $2, sequence = $3, commit_id = $4, moved_at = now()
        WHERE stream = $1 AND sequence = $5 AND commit_id = $6`,

@@ -169,7 +169,8 @@ export class Snapshots {
     });
     this.#last = manifest;
     const older = { filter: `${this.#prefix}.*`, seq: manifest.first || seq };
-    await manager.streams.purge(snapshotStore.name, older);
+    // JetStream takes "before sequence 1" to mean everything.
+    if (older.seq > 1) await manager.streams.purge(snapshotStore.name, older);
   }
 }
 

@@ -133,7 +133,9 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     const head = await headOf(log, kind.stream);
     const diverged = this.#furthest && (await whyDiverged(log, kind.stream, this.#furthest));
     if (diverged) log.logger.error(`reloading the ${kind.name} state, because ${diverged}`);
-    if (diverged || !this.#furthest?.sequence) await this.#load(head.logId);
+    if (diverged || !this.#furthest) await this.#load(head.logId);
+    // A place before the first commit is a place in any log.
+    else this.#furthest = { ...this.#furthest, logId: head.logId };
     if (this.sequence >= head.last) this.#readyIn = session;
     // Unfiltered: a filter costs the server far more than passing over a commit costs us.
     for await (const { items } of readCommits(log, kind.stream, { after: this.sequence, signal })) {

@@ -105,13 +105,13 @@ async function terminate(url: string, backend: number): Promise<void> {
 /** A cursor takes exactly one statement, and fetches no more rows than it is asked for. */
 function readRows(client: pg.Client, { query, params, limit }: SqlRequest) {
   const cursor = client.query(new Cursor<unknown[]>(query, params, { rowMode: "array", types }));
-  // COPY sends its rows in messages that a cursor has no handler for.
-  const refuseCopy = () =>
-    client.connection.stream.destroy(
-      new FleetlogError("INVALID_QUERY", "COPY is not supported; use SELECT"),
-    );
-  Object.assign(cursor, { handleCopyData: refuseCopy, handleCopyInResponse: refuseCopy });
   return new Promise<Omit<SqlResult, "current">>((resolve, reject) => {
+    // COPY sends its rows in messages that a cursor has no handler for.
+    const refuseCopy = () =>
+      reject(new FleetlogError("INVALID_QUERY", "COPY is not supported; use SELECT"));
+    Object.assign(cursor, { handleCopyData: refuseCopy, handleCopyInResponse: refuseCopy });
+    // A cursor that has had its last row takes no notice of the connection any more.
+    client.once("end", () => reject(new Error("the connection closed")));
     cursor.read(limit + 1, (error, values, result) => {
       if (error) return reject(error);
       const columns = distinct(result.fields.map(({ name }) => name));

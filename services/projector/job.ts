@@ -43,6 +43,8 @@ export async function runJob(
   const worker = new Worker(packagePath("dist", "services", "projector", "thread.js"), {
     workerData: { name, config, level: logger.level, projectorsModule } satisfies Order,
     execArgv: [],
+    // Room for a whole batch to die young.
+    resourceLimits: { maxYoungGenerationSizeMb: 96 },
   });
   let failure: FleetlogError | undefined;
   worker.on("message", (report: Report) => {

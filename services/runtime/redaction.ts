@@ -16,7 +16,6 @@ const tokens = [
   /xapp-\d-[A-Za-z0-9-]{10}[A-Za-z0-9-]*/,
   /AIza[\w-]{35}/,
   /ya29\.[\w.-]{20}[\w.-]*/,
-  /(?:AKIA|ASIA)[A-Z0-9]{16}\b/,
   /(?:hf|npm)_[A-Za-z0-9]{30}[A-Za-z0-9]*/,
   /(?<!-)(?:sk|nvapi)-(?=[\w-]{0,64}[A-Za-z0-9]{20})[\w-]+/,
   /flk_[\w-]{43}/,
@@ -45,7 +44,7 @@ const rules: [RegExp, string][] = [
 
 /** Most text has none of these, and is passed over with one look. */
 const hints =
-  /-----BEGIN|gh[pousr]_|github_pat_|glpat-|xox|xapp-|AIza|ya29|A[KS]IA|hf_|npm_|sk-|nvapi-|flk_|eyJ|@|authorization|bearer|passw|secret|token|_?key/i;
+  /-----BEGIN|gh[pousr]_|github_pat_|glpat-|xox|xapp-|AIza|ya29|hf_|npm_|sk-|nvapi-|flk_|eyJ|@|authorization|bearer|passw|secret|token|_?key/i;
 
 const secretKey = new RegExp(`${secretName}$`, "i");
 

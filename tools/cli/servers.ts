@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import { configFromEnvironment } from "../../schemas/config.ts";
+import { tuneHeap } from "../../services/runtime/heap.ts";
 import { startHost } from "../../services/runtime/host.ts";
 import { devFilePath, devFolder } from "../dev/dev-file.ts";
 import type { ServiceName } from "../service-names.ts";
@@ -9,8 +9,7 @@ import { loadServices } from "../services.ts";
 import { inert, note } from "./output.ts";
 import { stopSignal } from "./program.ts";
 
-// Left alone, V8 lets the heap grow to four times what is live before it collects.
-setFlagsFromString("--heap-growing-percent=50");
+tuneHeap();
 
 async function until(stop: AbortSignal): Promise<void> {
   if (!stop.aborted) await once(stop, "abort");
