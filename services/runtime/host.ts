@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from "node:events";
 import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Config } from "../../schemas/config.ts";
@@ -38,6 +38,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   const log = new Log(config.log, logger);
   const identity = new Identity(log, config.adminKey);
   const http = await createHttp(identity, logger);
+  const closeHttp = closerOf(http);
   const metrics = createMetrics(log);
   const metricsListener = metricsServer(metrics);
   let database: Database | undefined;
@@ -58,7 +59,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   };
   const stop = async () => {
     draining.abort();
-    await closeHttp(http);
+    await closeHttp();
     const stopped = Promise.all(services.map((service) => service.stop?.()));
     // A database that does not answer must not keep the process alive.
     const ended = stopped.then(() => database?.pool.end());
@@ -80,13 +81,23 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   return { url: urlOf(http.server), metricsUrl, runtime, identity, assertReady, stop };
 }
 
-async function closeHttp(http: Http): Promise<void> {
-  // A connection whose request is answered after the close would otherwise be kept alive.
-  const idle = setInterval(() => http.server.closeIdleConnections(), 50);
-  const cutOff = setTimeout(() => http.server.closeAllConnections(), drainTimeoutMs);
-  await http.close();
-  clearInterval(idle);
-  clearTimeout(cutOff);
+function closerOf(http: Http): () => Promise<void> {
+  const sockets = new Set<Socket>();
+  http.server.on("connection", (socket: Socket) => {
+    sockets.add(socket.once("close", () => sockets.delete(socket)));
+  });
+  // Node would wait for connections that go idle after the close, and for those never used.
+  const closeIdle = () => {
+    http.server.closeIdleConnections();
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+  };
+  return async () => {
+    const idle = setInterval(closeIdle, 50);
+    const cutOff = setTimeout(() => http.server.closeAllConnections(), drainTimeoutMs);
+    await http.close();
+    clearInterval(idle);
+    clearTimeout(cutOff);
+  };
 }
 
 function urlOf(server: Server): string {
