@@ -204,6 +204,9 @@ export const ClassView = z
     namespace: z.string().optional(),
     revision: z.int(),
     your_roles: z.array(z.string()),
+    your_rights: z.record(z.enum(["read", "write", "claim"]), z.array(z.string())),
+    /** False when `spec` leaves out the fields and roles that do not concern the caller. */
+    whole: z.boolean(),
     spec: ClassShape,
   })
   .meta({ id: "Class" });

@@ -38,6 +38,10 @@ const Environment = z.object({
   FLEETLOG_REPLICAS: z.coerce.number().int().min(1).max(5).default(1),
   FLEETLOG_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   GITHUB_WEBHOOK_SECRET: z.string().optional(),
+  FLEETLOG_KUBECONFIG: z.string().optional(),
+  FLEETLOG_AUDIENCE: z.string().default("fleetlog"),
+  FLEETLOG_USER_AUDIENCE: z.string().optional(),
+  FLEETLOG_CLASS_NAMESPACE: z.string().optional(),
 });
 
 function streamSettings(stream: StreamName, environment: object): StreamSettings {
@@ -67,6 +71,13 @@ export function configFromEnvironment(variables: Record<string, string | undefin
     adminKey: parsed.FLEETLOG_ADMIN_KEY,
     logLevel: parsed.FLEETLOG_LOG_LEVEL,
     webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,
+    kubernetes: {
+      /** A file, or `in-cluster`. Without it, Kubernetes is never contacted. */
+      source: parsed.FLEETLOG_KUBECONFIG,
+      audience: parsed.FLEETLOG_AUDIENCE,
+      userAudience: parsed.FLEETLOG_USER_AUDIENCE,
+      classNamespace: parsed.FLEETLOG_CLASS_NAMESPACE,
+    },
   };
 }
 export type Config = ReturnType<typeof configFromEnvironment>;

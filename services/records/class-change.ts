@@ -49,14 +49,11 @@ function whyRecordInvalid(record: RecordState, before: ClassSpec, next: ClassSpe
 /** Why a class cannot be changed like this while these records live, if so. */
 export function whyIncompatible(
   current: ClassDefinition,
-  next: Pick<ClassDefinition, "namespace" | "spec">,
+  next: ClassSpec,
   records: Iterable<[string, RecordState]>,
 ): string | undefined {
-  if (current.namespace && next.namespace && current.namespace !== next.namespace) {
-    return `class ${current.name} belongs to namespace ${current.namespace}`;
-  }
   for (const [id, record] of records) {
-    const reason = !record.archived && whyRecordInvalid(record, current.spec, next.spec);
+    const reason = !record.archived && whyRecordInvalid(record, current.spec, next);
     if (reason) return `the change would invalidate ${current.name}/${id}: ${reason}`;
   }
   return undefined;

@@ -12,9 +12,15 @@ import { decideWrites, type WriteCommand } from "./decide-writes.ts";
 import { expiries } from "./expiry.ts";
 import { type ClassState, definitionOf } from "./state.ts";
 
+interface Define {
+  define: SharedContext;
+  /** The sender speaks for its namespace alone, so it may not take over a class that has none. */
+  onlyOwn?: boolean;
+}
+
 export type Command =
   | WriteCommand
-  | { define: SharedContext }
+  | Define
   /** Record what time has done to these records. */
   | { expire: string[] }
   /** These archived records are in the archive index, and may leave memory. */
@@ -27,7 +33,7 @@ export function decide(
   command: Command,
   time: string,
 ): Decision<RecordFact, Result> {
-  if ("define" in command) return define(state, command.define);
+  if ("define" in command) return define(state, command);
   const definition = definitionOf(state);
   if (!definition) return { facts: [], result: undefined };
   if ("writes" in command) return decideWrites(state, definition, command, time);
@@ -46,14 +52,18 @@ export function decide(
 
 function define(
   state: ClassState,
-  { metadata, spec }: SharedContext,
+  { define: { metadata, spec }, onlyOwn }: Define,
 ): Decision<RecordFact, Result> {
   const current = definitionOf(state);
   const { name, namespace = current?.namespace } = metadata;
+  if (current && current.namespace !== namespace && (current.namespace || onlyOwn)) {
+    const owner = current.namespace ? `namespace ${current.namespace}` : "no namespace";
+    return { facts: [], result: { incompatible: `class ${name} belongs to ${owner}` } };
+  }
   if (current && current.namespace === namespace && isDeepStrictEqual(current.spec, spec)) {
     return { facts: [], result: { class: name, revision: current.revision, result: "unchanged" } };
   }
-  const incompatible = current && whyIncompatible(current, { namespace, spec }, state.records);
+  const incompatible = current && whyIncompatible(current, spec, state.records);
   if (incompatible) return { facts: [], result: { incompatible } };
   const revision = (current?.revision ?? 0) + 1;
   return {

@@ -45,8 +45,12 @@ export class Records {
     this.#listing = new Listing(this.classes);
   }
 
-  async applyClass(define: SharedContext, origin: Origin): Promise<ClassApplied> {
-    const result = await this.classes.execute(define.metadata.name, { define }, origin);
+  async applyClass(
+    define: SharedContext,
+    origin: Origin,
+    { onlyOwn = false } = {},
+  ): Promise<ClassApplied> {
+    const result = await this.classes.execute(define.metadata.name, { define, onlyOwn }, origin);
     if (result && "incompatible" in result) {
       throw new FleetlogError("INCOMPATIBLE_CLASS", result.incompatible);
     }

@@ -135,7 +135,25 @@ export function historyView(
 /** Without `whole`, only the fields and roles that concern the reader. */
 export function classView(definition: ClassDefinition, rights: Rights, whole: boolean): ClassView {
   const { name, namespace, revision, spec } = definition;
-  const view = { class: name, namespace, revision, your_roles: rights.roles, spec };
+  const names = Object.keys(spec.fields);
+  const changeable = (task: boolean) =>
+    names.filter(
+      (field) => rights.mayChange(field) && (spec.fields[field]?.type === "task") === task,
+    );
+  const your_rights = {
+    read: names.filter((field) => rights.mayRead(field)),
+    write: changeable(false),
+    claim: changeable(true),
+  };
+  const view = {
+    class: name,
+    namespace,
+    revision,
+    your_roles: rights.roles,
+    your_rights,
+    whole: true,
+    spec,
+  };
   if (whole || rights.readsAll) return view;
   const concerns = (field: string) => rights.mayRead(field) || rights.mayChange(field);
   const fields = Object.entries(spec.fields).filter(([field]) => concerns(field));
@@ -143,5 +161,5 @@ export function classView(definition: ClassDefinition, rights: Rights, whole: bo
   const { closesWhen, ...open } = spec.checkpoint ?? { required: [], sections: [] };
   const checkpoint = closesWhen && !concerns(closesWhen.field) ? open : spec.checkpoint;
   const own = { fields: Object.fromEntries(fields), roles: Object.fromEntries(roles), checkpoint };
-  return { ...view, spec: { ...spec, ...own } };
+  return { ...view, whole: false, spec: { ...spec, ...own } };
 }

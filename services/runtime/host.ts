@@ -10,6 +10,7 @@ import { type Database, openDatabase } from "./database.ts";
 import { createHttp, type Http } from "./http.ts";
 import { Identity } from "./identity.ts";
 import { keyRoutes } from "./key-routes.ts";
+import { Tools } from "./mcp.ts";
 import { createMetrics, metricsServer } from "./metrics.ts";
 import type { Runtime, Service } from "./service.ts";
 
@@ -36,14 +37,19 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
   const log = new Log(config.log, logger);
-  const identity = new Identity(log, config.adminKey);
+  const identity = new Identity(log, config);
   const http = await createHttp(identity, logger);
   const closeHttp = closerOf(http);
   const metrics = createMetrics(log);
   const metricsListener = metricsServer(metrics);
   let database: Database | undefined;
   const runtime: Runtime = {
-    ...{ config, logger, log, http, metrics },
+    config,
+    logger,
+    log,
+    http,
+    metrics,
+    tools: new Tools(http, logger),
     projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
     database() {

@@ -80,7 +80,7 @@ export async function createHttp(identity: Identity, logger: Logger) {
   return http;
 }
 
-function asKnownError(error: unknown): FleetlogError {
+export function asKnownError(error: unknown): FleetlogError {
   if (error instanceof FleetlogError) return error;
   const { statusCode = 500, message } = error as FastifyError;
   if (statusCode < 500) return new FleetlogError("INVALID_REQUEST", message);

@@ -1,8 +1,10 @@
+import type { Config } from "../../schemas/config.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { type CreatedKey, type Grant, grants, type KeyView } from "../../schemas/keys.ts";
 import { Aggregates, type Log } from "../../streams/index.ts";
 import { hashToken, type KeyCommand, keysKind, newToken, tokenPrefix } from "./keys.ts";
+import { TokenReviewer } from "./token-review.ts";
 
 const shard = "0";
 
@@ -23,7 +25,12 @@ export class Identity {
   readonly #keys;
   readonly #adminHash: string | undefined;
 
-  constructor(log: Log, adminKey: string | undefined) {
+  readonly #reviewer: TokenReviewer | undefined;
+
+  constructor(log: Log, { adminKey, kubernetes }: Config) {
+    this.#reviewer = kubernetes.source
+      ? new TokenReviewer(kubernetes.source, kubernetes)
+      : undefined;
     this.#keys = new Aggregates(log, keysKind);
     this.#adminHash = adminKey && hashToken(adminKey);
   }
@@ -33,6 +40,9 @@ export class Identity {
     if (!token) throw new FleetlogError("UNAUTHENTICATED", "send Authorization: Bearer TOKEN");
     const hash = hashToken(token);
     if (hash === this.#adminHash) return { identity: "apikey:admin", grants, isValid: () => true };
+    // A token of ours is never sent anywhere.
+    if (this.#reviewer && !token.startsWith(tokenPrefix))
+      return reviewed(this.#reviewer, token, hash);
     // The key may have been created a moment ago, on another replica.
     if (!this.#key(hash) && token.startsWith(tokenPrefix)) await this.#keys.read(shard);
     const key = this.#key(hash);
@@ -79,4 +89,11 @@ export class Identity {
     const hashes = await this.#keys.execute(shard, command, origin);
     return hashes.flatMap((hash) => this.#key(hash) ?? []);
   }
+}
+
+async function reviewed(reviewer: TokenReviewer, token: string, hash: string): Promise<Caller> {
+  const identity = await reviewer.review(token, hash);
+  if (identity) return { identity, grants: [], isValid: reviewer.validity(token, hash) };
+  const message = "the token is not an API key, nor a Kubernetes token for this server's audience";
+  throw new FleetlogError("UNAUTHENTICATED", message);
 }

@@ -4,6 +4,7 @@ import type { Config } from "../../schemas/config.ts";
 import type { Log } from "../../streams/index.ts";
 import type { Database } from "./database.ts";
 import type { Http } from "./http.ts";
+import type { Tools } from "./mcp.ts";
 
 /** What a process gives each service that it hosts. */
 export interface Runtime {
@@ -11,6 +12,7 @@ export interface Runtime {
   logger: Logger;
   log: Log;
   http: Http;
+  tools: Tools;
   metrics: Registry;
   /** Throws when `DATABASE_URL` is not set. */
   database(): Database;

@@ -54,6 +54,24 @@ describe("installing", () => {
 
   it("works from a git URL", () => worksFrom(`git+${pathToFileURL(packagePath())}`));
 
+  it("installs the Python client with pip, and no package index", async () => {
+    const cwd = await scratchFolder(defer);
+    await run("python3", [
+      "-m",
+      "pip",
+      "install",
+      "--no-index",
+      "--target",
+      cwd,
+      packagePath("tools", "python"),
+    ]);
+    assert.equal(
+      (await run("python3", ["-c", "from kslate import run; print(run.__name__)"], { cwd })).stdout,
+      "run\n",
+    );
+    assert.ok((await readdir(join(cwd, "kslate"))).includes("py.typed"));
+  });
+
   it("can unpack a Postgres that runs", async () => {
     process.env.FLEETLOG_CACHE = await emptyCache();
     defer(() => delete process.env.FLEETLOG_CACHE);

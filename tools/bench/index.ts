@@ -3,11 +3,13 @@ import { Argument, Command } from "commander";
 import { againstEtcd } from "./against-etcd.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
+import { watchers } from "./watchers.ts";
 import { webhooks } from "./webhooks.ts";
 
 const benchmarks = {
   etcd: againstEtcd,
   replicas,
+  watchers,
   webhooks,
   sets: () => atScale("sets"),
   appends: () => atScale("appends"),

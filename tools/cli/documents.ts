@@ -22,7 +22,10 @@ export async function readText(path: string): Promise<string> {
 /** The documents of a YAML or JSON file that are not empty, each with the line it starts on. */
 export async function readDocuments(path: string): Promise<{ line: number; value: unknown }[]> {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments((await readText(path)).replace(/\r\n?/g, "\n"), { lineCounter, merge: true });
+  const documents = parseAllDocuments((await readText(path)).replace(/\r\n?/g, "\n"), {
+    lineCounter,
+    merge: true,
+  });
   const found = documents.flatMap((document) => {
     const [error] = document.errors;
     if (error) throw new Error(`${path}: ${error.message.trim()}`);

@@ -3,7 +3,7 @@ import { Argument } from "commander";
 import { serviceNames } from "../service-names.ts";
 import { forensicsCommands } from "./forensics.ts";
 import { keyCommands } from "./keys.ts";
-import { createProgram, runProgram, wholeNumber } from "./program.ts";
+import { clientCommand, createProgram, runProgram, wholeNumber } from "./program.ts";
 
 const program = createProgram("fleetlog", "The event log behind a fleet of agents.");
 
@@ -13,6 +13,7 @@ program
   .description("run everything, on a private NATS and Postgres")
   .option("--data <dir>", "where to keep it all (default: FLEETLOG_DATA, or .fleetlog)")
   .option("--port <n>", "0 picks a free one (default: 7420, if it is free)", wholeNumber)
+  .option("--kubeconfig <file>", "use this cluster; without it, none is contacted")
   .option("--demo", "play an incident through the API")
   .action(async (options) => (await import("./servers.ts")).dev(options));
 
@@ -25,5 +26,17 @@ program
 
 forensicsCommands(program);
 keyCommands(program);
+
+clientCommand(program, "mcp", "serve the MCP tools on standard input and output").action(
+  async (options) => (await import("./mcp.ts")).mcpCommand(options),
+);
+
+program
+  .command("crd")
+  .description("print the SharedContext CRD, for kubectl apply -f -")
+  .action(async () => {
+    const { sharedContextCrd } = await import("../../schemas/crd.ts");
+    console.log(JSON.stringify(sharedContextCrd(), null, 2));
+  });
 
 await runProgram(program);

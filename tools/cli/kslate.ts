@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { agentCommands } from "./agents.ts";
 import { createProgram, runProgram } from "./program.ts";
 import { readCommands } from "./record-reads.ts";
 import { writeCommands } from "./record-writes.ts";
@@ -7,5 +8,6 @@ const program = createProgram("kslate", "Shared records. A record is named CLASS
 
 writeCommands(program);
 readCommands(program);
+agentCommands(program);
 
 await runProgram(program);

@@ -30,8 +30,16 @@ export function clientCommand(parent: Command, name: string, description: string
     .option("--as <key>", "with fleetlog dev: use this key of dev.json instead of admin");
 }
 
-export function connection({ as }: Common): { url: string; token: string } {
-  const { FLEETLOG_URL: url, FLEETLOG_TOKEN: token } = process.env;
+/** A file is read for each request, because Kubernetes replaces a projected token in place. */
+function givenToken(): (() => string) | undefined {
+  const { FLEETLOG_TOKEN: token, FLEETLOG_TOKEN_FILE: file } = process.env;
+  if (token) return () => token.trim();
+  return file ? () => readFileSync(file, "utf8").trim() : undefined;
+}
+
+export function connection({ as }: Common): { url: string; token: () => string } {
+  const url = process.env.FLEETLOG_URL;
+  const token = givenToken();
   if (url) {
     // A dev key must not be sent to a server that the dev folder does not name.
     if (as) throw new Error("--as is for fleetlog dev; with FLEETLOG_URL, set FLEETLOG_TOKEN");
@@ -48,7 +56,7 @@ export function connection({ as }: Common): { url: string; token: string } {
   }
   const key = new Map(Object.entries(dev.keys)).get(as ?? "admin");
   if (!key) throw new Error(`--as: expected one of ${Object.keys(dev.keys).join(", ")}`);
-  return { url: dev.url, token: as ? key : token || key };
+  return { url: dev.url, token: (!as && token) || (() => key) };
 }
 
 export function connect(options: Common): Client {
@@ -85,6 +93,6 @@ export async function runProgram(program: Command): Promise<void> {
   } catch (error) {
     if (json && error instanceof ApiError) await print(JSON.stringify(error.body));
     note(`${program.name()}: ${error instanceof Error ? error.message : error}`);
-    process.exitCode = 1;
+    process.exitCode ||= 1;
   }
 }

@@ -49,6 +49,11 @@ function entryCells(entry: HistoryEntry): unknown[] {
   return [time, author, op, target, based_on.join(","), outcomeOf(entry), clipped(value, 60)];
 }
 
+export function historyTable(entries: HistoryEntry[]): string {
+  const head = ["TIME", "AUTHOR", "OP", "FIELD", "BASED ON", "OUTCOME", "VALUE"];
+  return table(head, entries.map(entryCells));
+}
+
 /** `status=open` terms as filters. A field that is named twice may have either value. */
 export function filtersOf(terms: string[] = []): Record<string, string[]> {
   const filters = new Map<string, string[]>();
@@ -88,12 +93,7 @@ export function readCommands(program: Command): void {
   clientCommand(program, "history", "show every write to a record, accepted or refused")
     .argument("<class/id>")
     .action(async (record, options) =>
-      show(options, await collect(connect(options).history(record)), (entries) =>
-        table(
-          ["TIME", "AUTHOR", "OP", "FIELD", "BASED ON", "OUTCOME", "VALUE"],
-          entries.map(entryCells),
-        ),
-      ),
+      show(options, await collect(connect(options).history(record)), historyTable),
     );
 
   clientCommand(program, "watch", "follow the changes to a record or a class")

@@ -32,6 +32,7 @@ export async function serve(names: ServiceName[], options: { port?: number }): P
 export async function dev(options: {
   data?: string;
   port?: number;
+  kubeconfig?: string;
   demo?: boolean;
 }): Promise<void> {
   const signal = stopSignal();
@@ -45,8 +46,8 @@ export async function dev(options: {
   };
   const logger = pino({ level: process.env.FLEETLOG_LOG_LEVEL || "warn" }, forPeople);
   const folder = devFolder(options.data);
-  const running = await startDev({ folder, port: options.port, logger, say, signal }).catch(
-    (error) => (signal.aborted ? undefined : Promise.reject(error)),
+  const running = await startDev({ ...options, folder, logger, say, signal }).catch((error) =>
+    signal.aborted ? undefined : Promise.reject(error),
   );
   if (!running) return;
   try {

@@ -1,5 +1,6 @@
 import pRetry from "p-retry";
 import type { ErrorBody, ErrorCode } from "../../schemas/errors.ts";
+import type { Moved } from "../../schemas/writes.ts";
 
 const requestTimeoutMs = 30_000;
 
@@ -14,6 +15,11 @@ export class ApiError extends Error {
   ) {
     super(body.message ? `${body.error}: ${body.message}` : JSON.stringify(body));
     this.code = body.error;
+  }
+
+  /** For `STALE_PREMISE`: the premises that no longer hold. */
+  get moved(): Moved[] {
+    return "moved" in this.body ? (this.body.moved as Moved[]) : [];
   }
 
   /** Whether the same request may succeed in a moment. */

@@ -5,6 +5,7 @@ import { configFromEnvironment } from "../../schemas/config.ts";
 import { grants } from "../../schemas/keys.ts";
 import { readerUrl } from "../../services/runtime/database.ts";
 import { type Host, startHost } from "../../services/runtime/host.ts";
+import { loadKubeConfig } from "../../services/runtime/kubernetes.ts";
 import { packagePath } from "../../services/runtime/package.ts";
 import { readDocuments } from "../cli/documents.ts";
 import { Client } from "../client/client.ts";
@@ -23,6 +24,7 @@ export interface DevOptions {
   folder: string;
   /** Without it, the usual port if that is free. */
   port?: number;
+  kubeconfig?: string;
   logger: Logger;
   say(text: string): void;
   /** Gives up a start that has not finished. */
@@ -52,6 +54,7 @@ export async function startDev(
 
 async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<DevFile> {
   const { folder, logger, say, signal } = options;
+  if (options.kubeconfig) await loadKubeConfig(options.kubeconfig);
   // First, so that their ports are free to be used again.
   await Promise.all(["nats", "postgres"].map((name) => stopLeftover(folder, name)));
   const kept = await keptSettings(folder);
@@ -75,6 +78,7 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
     FLEETLOG_HOST: "127.0.0.1",
     FLEETLOG_PORT: String(options.port ?? (await freePort(usualPort))),
     FLEETLOG_REPLICAS: "1",
+    FLEETLOG_KUBECONFIG: options.kubeconfig,
     GITHUB_WEBHOOK_SECRET: kept.webhookSecret,
   });
   const host = await startHost(config, logger, services);
