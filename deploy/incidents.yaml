@@ -14,9 +14,10 @@ spec:
     remediation: { type: task, lease: 300s }
     actions_taken: { type: append }
     customer_updates: { type: append }
+  # Triage and human responders are both detector and remediator, so that they can close a record.
   roles:
     detector:
-      identities: ["sa:kagent/detector", "apikey:detector"]
+      identities: ["sa:kagent/detector", "apikey:detector", "fleetlog:triage", "apikey:responder*"]
       read: ["*"]
       write: [status, affected_service, symptoms]
     diagnoser:
@@ -24,7 +25,8 @@ spec:
       read: ["*"]
       write: [hypotheses, planned_action]
     remediator:
-      identities: ["sa:kagent/remediator", "apikey:remediator"]
+      identities:
+        ["sa:kagent/remediator", "apikey:remediator", "fleetlog:triage", "apikey:responder*"]
       read: ["*"]
       write: [status, actions_taken]
       claim: [remediation]

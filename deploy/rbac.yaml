@@ -13,3 +13,10 @@ rules:
   - apiGroups: [kslate.dev]
     resources: [sharedcontexts/status]
     verbs: [patch]
+  # In every watched cluster, these two are enough.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, nodes]
+    verbs: [list]

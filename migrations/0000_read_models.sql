@@ -69,14 +69,25 @@ CREATE TABLE "record_rows" (
 	"archived_at" timestamp with time zone
 );
 --> statement-breakpoint
+CREATE TABLE "triage_rows" (
+	"sequence" bigint NOT NULL,
+	"index" integer NOT NULL,
+	"input_id" text COLLATE "C" NOT NULL,
+	"decision" text COLLATE "C" NOT NULL,
+	"gate" text COLLATE "C"
+);
+--> statement-breakpoint
 CREATE INDEX "delivery_rows_event_action_index" ON "delivery_rows" USING btree ("event","action");--> statement-breakpoint
 CREATE INDEX "delivery_rows_repository_index" ON "delivery_rows" USING btree ("repository");--> statement-breakpoint
 CREATE UNIQUE INDEX "event_rows_id_stream_index" ON "event_rows" USING btree ("id","stream");--> statement-breakpoint
 CREATE INDEX "event_rows_time_index" ON "event_rows" USING btree ("time");--> statement-breakpoint
+CREATE INDEX "event_rows_reason_index" ON "event_rows" USING btree ((data ->> 'reason')) WHERE type = 'fleetlog.cluster.event.v1';--> statement-breakpoint
 CREATE INDEX "event_rows_record_index" ON "event_rows" USING btree ("record") WHERE record IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "event_rows_actor_time_index" ON "event_rows" USING btree ("actor","time");--> statement-breakpoint
 CREATE INDEX "event_rows_outcome_time_index" ON "event_rows" USING btree ("outcome","time") WHERE outcome <> 'accepted';--> statement-breakpoint
 CREATE INDEX "event_rows_correlation_id_index" ON "event_rows" USING btree ("correlation_id") WHERE correlation_id IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "event_rows_causation_id_index" ON "event_rows" USING btree ("causation_id") WHERE causation_id IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "event_rows_cluster_namespace_workload_time_index" ON "event_rows" USING btree ("cluster","namespace","workload","time") WHERE cluster IS NOT NULL;--> statement-breakpoint
-CREATE INDEX "record_rows_class_status_index" ON "record_rows" USING btree ("class","status");
+CREATE INDEX "record_rows_class_status_index" ON "record_rows" USING btree ("class","status");--> statement-breakpoint
+CREATE INDEX "triage_rows_input_id_index" ON "triage_rows" USING btree ("input_id");--> statement-breakpoint
+CREATE INDEX "triage_rows_sequence_index_index" ON "triage_rows" USING btree ("sequence","index");

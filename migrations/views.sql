@@ -83,3 +83,53 @@ CREATE OR REPLACE VIEW public.projection_status AS
 SELECT stream, sequence, moved_at FROM fleetlog.checkpoints;
 
 COMMENT ON VIEW public.projection_status IS 'How far into each stream the other views reach.';
+
+CREATE OR REPLACE VIEW public.triage_decisions AS
+SELECT d.time, coalesce(d.cluster, i.cluster) AS cluster, coalesce(d.namespace, i.namespace) AS namespace,
+       coalesce(d.workload, i.workload) AS workload,
+       coalesce(d.data ->> 'reason', i.data ->> 'reason') AS reason, t.decision, t.gate,
+       CASE t.gate WHEN 'reason' THEN 'triage does not look at this reason' ELSE d.data ->> 'why' END AS why,
+       d.record, t.input_id, t.sequence, t.index
+FROM fleetlog.triage_rows AS t
+JOIN fleetlog.event_rows AS d ON (d.stream, d.sequence, d.index) = ('DECISIONS', t.sequence, t.index)
+LEFT JOIN fleetlog.event_rows AS i ON (i.id, i.stream) = (t.input_id, 'CLUSTER')
+-- Triage does not remember what it ignores, so a relist has it ignore an event again.
+WHERE t.gate IS DISTINCT FROM 'reason' OR NOT EXISTS (
+  SELECT FROM fleetlog.triage_rows AS earlier
+  WHERE earlier.input_id = t.input_id AND (earlier.sequence, earlier.index) < (t.sequence, t.index));
+
+COMMENT ON VIEW public.triage_decisions IS 'What triage made of each event, alert and observation, and why.';
+COMMENT ON COLUMN public.triage_decisions.decision IS 'opened, folded, deduped, filtered, muted, digested or recovered.';
+COMMENT ON COLUMN public.triage_decisions.gate IS 'What held it back.';
+COMMENT ON COLUMN public.triage_decisions.input_id IS 'The event_id in k8s_events or alerts.';
+
+CREATE OR REPLACE VIEW public.k8s_events AS
+SELECT e.time, e.cluster, e.namespace, e.workload, e.data #>> '{object,kind}' AS kind,
+       e.data #>> '{object,name}' AS name, e.data ->> 'reason' AS reason, e.data ->> 'type' AS type,
+       e.data ->> 'message' AS message, (e.data ->> 'count')::bigint AS count,
+       (e.data ->> 'first_seen')::timestamptz AS first_seen, (e.data ->> 'last_seen')::timestamptz AS last_seen,
+       e.data ->> 'node' AS node, e.data ->> 'component' AS component, e.data ->> 'uid' AS uid,
+       t.decision, t.gate, d.record, e.id AS event_id, e.correlation_id
+FROM fleetlog.event_rows AS e
+LEFT JOIN LATERAL (SELECT * FROM fleetlog.triage_rows WHERE input_id = e.id ORDER BY sequence, index LIMIT 1) AS t ON true
+LEFT JOIN fleetlog.event_rows AS d ON (d.stream, d.sequence, d.index) = ('DECISIONS', t.sequence, t.index)
+WHERE e.stream = 'CLUSTER' AND e.type = 'fleetlog.cluster.event.v1';
+
+COMMENT ON VIEW public.k8s_events IS 'Every Kubernetes event, before any filter. A repeat is a new row with the same uid.';
+COMMENT ON COLUMN public.k8s_events.time IS 'When it reached the log; last_seen is by the cluster.';
+COMMENT ON COLUMN public.k8s_events.workload IS 'Worked out from the name of the object.';
+COMMENT ON COLUMN public.k8s_events.decision IS 'Null until it is triaged, and for a change that is not a new occurrence.';
+COMMENT ON COLUMN public.k8s_events.record IS 'The incident that it opened or joined.';
+
+CREATE OR REPLACE VIEW public.alerts AS
+SELECT e.time, e.cluster, e.namespace, e.workload, e.data ->> 'name' AS name, e.data ->> 'status' AS status,
+       e.data #>> '{labels,severity}' AS severity, (e.data ->> 'starts_at')::timestamptz AS starts_at,
+       (e.data ->> 'ends_at')::timestamptz AS ends_at, e.data -> 'labels' AS labels,
+       e.data -> 'annotations' AS annotations, e.data ->> 'fingerprint' AS fingerprint,
+       t.decision, t.gate, d.record, e.id AS event_id, e.correlation_id
+FROM fleetlog.event_rows AS e
+LEFT JOIN LATERAL (SELECT * FROM fleetlog.triage_rows WHERE input_id = e.id ORDER BY sequence, index LIMIT 1) AS t ON true
+LEFT JOIN fleetlog.event_rows AS d ON (d.stream, d.sequence, d.index) = ('DECISIONS', t.sequence, t.index)
+WHERE e.stream = 'CLUSTER' AND e.type = 'fleetlog.cluster.alert.v1';
+
+COMMENT ON VIEW public.alerts IS 'Each alert once as it fires and once as it resolves.';

@@ -39,6 +39,9 @@ const Environment = z.object({
   FLEETLOG_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   GITHUB_WEBHOOK_SECRET: z.string().optional(),
   FLEETLOG_KUBECONFIG: z.string().optional(),
+  FLEETLOG_CLUSTERS: z.string().optional(),
+  FLEETLOG_CLUSTER_NAME: z.string().max(120).default("in-cluster"),
+  FLEETLOG_TRIAGE: z.string().optional(),
   FLEETLOG_AUDIENCE: z.string().default("fleetlog"),
   FLEETLOG_USER_AUDIENCE: z.string().optional(),
   FLEETLOG_CLASS_NAMESPACE: z.string().optional(),
@@ -71,6 +74,14 @@ export function configFromEnvironment(variables: Record<string, string | undefin
     adminKey: parsed.FLEETLOG_ADMIN_KEY,
     logLevel: parsed.FLEETLOG_LOG_LEVEL,
     webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,
+    watcher: {
+      sources:
+        (parsed.FLEETLOG_CLUSTERS ?? parsed.FLEETLOG_KUBECONFIG)
+          ?.split(",")
+          .map((one) => one.trim()) ?? [],
+      ownName: parsed.FLEETLOG_CLUSTER_NAME,
+      triageFile: parsed.FLEETLOG_TRIAGE,
+    },
     kubernetes: {
       /** A file, or `in-cluster`. Without it, Kubernetes is never contacted. */
       source: parsed.FLEETLOG_KUBECONFIG,

@@ -38,7 +38,10 @@ export type Origin = Pick<
 
 /** What a decision says happened, before the envelope is put around it. */
 export type Fact<Type extends string = string, Data = unknown> = Partial<
-  Pick<Envelope, "actor" | "record" | "cluster" | "namespace" | "workload" | "outcome">
+  Pick<
+    Envelope,
+    "actor" | "record" | "cluster" | "namespace" | "workload" | "outcome" | "causationid"
+  >
 > & { type: Type; data: Data };
 
 export type Stored<F extends Fact> = Omit<Envelope, "type" | "data"> & F & { actor: string };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Fact } from "./envelope.ts";
 
-export const grants = ["classes", "forensics", "keys", "operate"] as const;
+export const grants = ["alerts", "classes", "forensics", "keys", "operate"] as const;
 export const Grant = z.enum(grants);
 export type Grant = z.infer<typeof Grant>;
 

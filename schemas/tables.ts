@@ -56,6 +56,9 @@ export const eventRows = pgTable(
     primaryKey({ columns: [table.stream, table.sequence, table.index] }),
     uniqueIndex().on(table.id, table.stream),
     index().on(table.time),
+    index("event_rows_reason_index")
+      .on(sql`(data ->> 'reason')`)
+      .where(sql`type = 'fleetlog.cluster.event.v1'`),
     index().on(table.record).where(sql`record IS NOT NULL`),
     index().on(table.actor, table.time),
     index().on(table.outcome, table.time).where(sql`outcome <> 'accepted'`),
@@ -110,4 +113,10 @@ export const deliveryRows = pgTable(
     sender: name(),
   },
   (table) => [index().on(table.event, table.action), index().on(table.repository)],
+);
+
+export const triageRows = pgTable(
+  "triage_rows",
+  { ...position, input_id: name().notNull(), decision: name().notNull(), gate: name() },
+  (table) => [index().on(table.input_id), index().on(table.sequence, table.index)],
 );

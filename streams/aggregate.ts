@@ -95,7 +95,7 @@ function stamp<F extends Fact>(fact: F, origin: Origin, id: string, source: stri
     workload: fact.workload,
     outcome: fact.outcome,
     correlationid: origin.correlationid,
-    causationid: origin.causationid,
+    causationid: fact.causationid ?? origin.causationid,
     traceparent: origin.traceparent,
     data: fact.data,
   };

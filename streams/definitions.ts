@@ -17,7 +17,7 @@ export const streams: Record<StreamName, { prefix: string; quotaBytes: number }>
   GITHUB: { prefix: "github", quotaBytes: 4 * GiB },
   CLUSTER: { prefix: "cluster", quotaBytes: 4 * GiB },
   CHAT: { prefix: "chat", quotaBytes: GiB },
-  DECISIONS: { prefix: "decisions", quotaBytes: 2 * GiB },
+  DECISIONS: { prefix: "decisions", quotaBytes: 4 * GiB },
   AUDIT: { prefix: "audit", quotaBytes: GiB },
 };
 

@@ -36,7 +36,11 @@ export function notStored(name: string, cause: unknown): FleetlogError {
 /** Runs `work` until it returns or `signal` fires. A failure is logged when it changes. */
 export async function keepTrying(
   what: string,
-  { logger, signal }: { logger: Logger; signal: AbortSignal },
+  {
+    logger,
+    signal,
+    maxPauseMs = 1000,
+  }: { logger: Logger; signal: AbortSignal; maxPauseMs?: number },
   work: () => Promise<void>,
 ): Promise<void> {
   let last = { message: "", atMs: 0 };
@@ -51,7 +55,12 @@ export async function keepTrying(
       // Wrapped, because p-retry gives up on a TypeError.
       throw new Error(message, { cause: error });
     });
-  const options = { retries: Number.POSITIVE_INFINITY, minTimeout: 50, maxTimeout: 1000, signal };
+  const options = {
+    retries: Number.POSITIVE_INFINITY,
+    minTimeout: 50,
+    maxTimeout: maxPauseMs,
+    signal,
+  };
   await pRetry(attempt, options).catch((error) => {
     if (!signal.aborted) throw error;
   });

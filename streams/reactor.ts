@@ -61,7 +61,11 @@ export class Reactor<Input> {
     this.#consuming = keepTrying(`reactor ${kind.name}`, context, () => this.#consume());
   }
 
-  /** Throws until every event from now on is sure to be seen. */
+  /** Whether every event from now on is sure to be seen. */
+  get isReady(): boolean {
+    return this.#subscribed && this.#effects.isReady;
+  }
+
   assertReady(): void {
     this.#effects.assertReady();
     if (!this.#subscribed) throw new Error(`reactor ${this.#kind.name} is starting`);

@@ -1,5 +1,6 @@
 import { projectGithub } from "../services/github/projection.ts";
 import { projectRecords } from "../services/records/projection.ts";
+import { projectTriage } from "../services/watcher/projection.ts";
 
 /** Every service's projection. The projector's thread loads this module. */
-export const projectors = [projectRecords, projectGithub];
+export const projectors = [projectRecords, projectGithub, projectTriage];

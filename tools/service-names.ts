@@ -1,2 +1,2 @@
-export const serviceNames = ["records", "github", "projector", "forensics"] as const;
+export const serviceNames = ["records", "github", "watcher", "projector", "forensics"] as const;
 export type ServiceName = (typeof serviceNames)[number];

@@ -6,13 +6,16 @@ import { type ServiceName, serviceNames } from "./service-names.ts";
 const modules = {
   records: () => import("../services/records/index.ts"),
   github: () => import("../services/github/index.ts"),
+  watcher: () => import("../services/watcher/index.ts"),
   projector: () => import("../services/projector/index.ts"),
   forensics: () => import("../services/forensics/index.ts"),
 } satisfies Record<ServiceName, unknown>;
 
 /** Loads only the services that a process hosts. This is the one place that knows them all. */
 export async function loadServices(names: readonly ServiceName[] = serviceNames): Promise<Hosted> {
-  const loaded = await Promise.all([...new Set(names)].map((name) => modules[name]()));
+  // The watcher writes incidents through its own process's record API.
+  const needed: ServiceName[] = names.includes("watcher") ? ["records", ...names] : [...names];
+  const loaded = await Promise.all([...new Set(needed)].map((name) => modules[name]()));
   return {
     services: loaded.map(({ start }) => start),
     projectorsModule: pathToFileURL(packagePath("dist", "tools", "projectors.js")).href,

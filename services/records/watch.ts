@@ -99,7 +99,7 @@ export class Watches {
         connection: "close",
         [positionHeader]: sequence,
       });
-      response.write(": watching\n\n");
+      response.flushHeaders();
       const heartbeat = setInterval(() => {
         if (watch.caller.isValid() && this.records.classes.isReady) response.write(":\n\n");
         else response.destroy();
@@ -129,7 +129,8 @@ export class Watches {
       if (!rights?.readsAny || !watch.caller.isValid()) response.destroy();
       if (!rights || response.destroyed) return false;
       const frames = feed.frames(rights, watch.refusals);
-      if (frames.length > 0) response.write(frames);
+      // Straight to the socket: through the response, each of many watchers costs a tick more.
+      if (frames.length > 0) (response.socket ?? response).write(frames);
       position = feed.placed.at(-1)?.position ?? position;
       return response.writableLength < maxUnsentBytes;
     };

@@ -12,6 +12,7 @@ import { Identity } from "./identity.ts";
 import { keyRoutes } from "./key-routes.ts";
 import { Tools } from "./mcp.ts";
 import { createMetrics, metricsServer } from "./metrics.ts";
+import { ownApi } from "./own-api.ts";
 import type { Runtime, Service } from "./service.ts";
 
 /** After this, requests that are still unanswered are cut off. */
@@ -52,6 +53,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     tools: new Tools(http, logger),
     projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
+    ownApi: (name) => ownApi(() => urlOf(http.server), identity.ownToken(name)),
     database() {
       if (!config.databaseUrl) throw new FleetlogError("NOT_CONFIGURED", "DATABASE_URL: required");
       database ??= openDatabase(config.databaseUrl, logger);

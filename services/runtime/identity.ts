@@ -23,7 +23,8 @@ export function requireGrant(caller: Caller, grant: Grant): void {
 /** Turns credentials into callers, and keeps the API keys. */
 export class Identity {
   readonly #keys;
-  readonly #adminHash: string | undefined;
+  /** By hash: callers whose tokens are not in the log. */
+  readonly #unlogged = new Map<string, Caller>();
 
   readonly #reviewer: TokenReviewer | undefined;
 
@@ -32,14 +33,20 @@ export class Identity {
       ? new TokenReviewer(kubernetes.source, kubernetes)
       : undefined;
     this.#keys = new Aggregates(log, keysKind);
-    this.#adminHash = adminKey && hashToken(adminKey);
+    if (adminKey)
+      this.#unlogged.set(hashToken(adminKey), {
+        identity: "apikey:admin",
+        grants,
+        isValid: () => true,
+      });
   }
 
   async authenticate(authorization: string | undefined): Promise<Caller> {
     const token = authorization && /^bearer +(\S+)$/i.exec(authorization)?.[1];
     if (!token) throw new FleetlogError("UNAUTHENTICATED", "send Authorization: Bearer TOKEN");
     const hash = hashToken(token);
-    if (hash === this.#adminHash) return { identity: "apikey:admin", grants, isValid: () => true };
+    const unlogged = this.#unlogged.get(hash);
+    if (unlogged) return unlogged;
     // A token of ours is never sent anywhere.
     if (this.#reviewer && !token.startsWith(tokenPrefix))
       return reviewed(this.#reviewer, token, hash);
@@ -51,6 +58,13 @@ export class Identity {
     }
     const isValid = () => this.#key(hash)?.revoked_at === null;
     return { identity: key.identity, grants: key.grants, isValid };
+  }
+
+  /** A token for one of this process's own services. It has no grant, and ends with the process. */
+  ownToken(identity: string): string {
+    const token = newToken();
+    this.#unlogged.set(hashToken(token), { identity, grants: [], isValid: () => true });
+    return token;
   }
 
   async createKey(

@@ -36,7 +36,7 @@ export async function* watchCollection<T extends KubernetesObject>(
     const listing = resourceVersion === undefined;
     try {
       const source = listing
-        ? list<T>(cluster, path, options)
+        ? listCollection<T>(cluster, path, options)
         : watch<T>(cluster, path, { ...options, resourceVersion });
       for await (const changes of source) {
         yield changes;
@@ -51,15 +51,19 @@ export async function* watchCollection<T extends KubernetesObject>(
   }
 }
 
-async function* list<T>(
+export async function* listCollection<T>(
   cluster: Cluster,
   path: string,
-  { signal }: WatchOptions,
+  { signal, fieldSelector }: { signal: AbortSignal; fieldSelector?: string },
 ): AsyncGenerator<Changes<T>> {
   type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
   let next = "";
   do {
-    const query = new URLSearchParams({ limit: String(pageSize), ...(next && { continue: next }) });
+    const query = new URLSearchParams({
+      limit: String(pageSize),
+      ...(next && { continue: next }),
+      ...(fieldSelector && { fieldSelector }),
+    });
     const { items, metadata } = await cluster.json<Page>({ path: `${path}?${query}`, signal });
     next = metadata.continue ?? "";
     yield {

@@ -5,6 +5,7 @@ import type { Log } from "../../streams/index.ts";
 import type { Database } from "./database.ts";
 import type { Http } from "./http.ts";
 import type { Tools } from "./mcp.ts";
+import type { OwnApi } from "./own-api.ts";
 
 /** What a process gives each service that it hosts. */
 export interface Runtime {
@@ -14,6 +15,8 @@ export interface Runtime {
   http: Http;
   tools: Tools;
   metrics: Registry;
+  /** The process's own HTTP API, called as this identity. */
+  ownApi(identity: string): OwnApi;
   /** Throws when `DATABASE_URL` is not set. */
   database(): Database;
   /** The URL of a module whose `projectors` are every service's, hosted here or not. */

@@ -21,9 +21,10 @@ export function endOfResponse(response: ServerResponse, draining: AbortSignal): 
 
 /** Resolves when the client has taken what was written, or `ended` fires. */
 export async function drained(response: ServerResponse, ended: AbortSignal): Promise<void> {
-  if (!response.writableNeedDrain) return;
+  const { socket } = response;
+  if (!socket?.writableNeedDrain) return;
   const timer = setTimeout(() => response.destroy(), stallMs);
-  await once(response, "drain", { signal: ended }).catch(() => {});
+  await once(socket, "drain", { signal: ended }).catch(() => {});
   clearTimeout(timer);
 }
 

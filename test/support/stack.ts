@@ -99,7 +99,14 @@ export async function startStack(defer, { services = ["records"], env = {} } = {
       for (const name of names) tokens.set(name, (await stack.admin.createKey(name)).token);
     },
     async addIncidents() {
-      await stack.addKeys("detector", "diagnoser", "remediator", "communicator", "operator");
+      await stack.addKeys(
+        "detector",
+        "diagnoser",
+        "remediator",
+        "communicator",
+        "operator",
+        "responder",
+      );
       await stack.admin.applyClass(incidents);
     },
     /** On the same port. */
@@ -116,4 +123,4 @@ export async function startStack(defer, { services = ["records"], env = {} } = {
   return stack;
 }
 
-export const allServices = ["records", "github", "projector", "forensics"];
+export const allServices = ["records", "github", "watcher", "projector", "forensics"];

@@ -3,6 +3,7 @@ import { Argument, Command } from "commander";
 import { againstEtcd } from "./against-etcd.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
+import { storm } from "./storm.ts";
 import { watchers } from "./watchers.ts";
 import { webhooks } from "./webhooks.ts";
 
@@ -10,6 +11,7 @@ const benchmarks = {
   etcd: againstEtcd,
   replicas,
   watchers,
+  storm,
   webhooks,
   sets: () => atScale("sets"),
   appends: () => atScale("appends"),

@@ -13,14 +13,17 @@ export function percentile(values: number[], share: number): number {
 /** Each worker repeats its operation, one at a time, until the time or the count is used up. */
 export async function drive(
   workers: (() => Promise<unknown>)[],
-  { seconds = 600, count = Number.POSITIVE_INFINITY },
+  { seconds = 600, count = Number.POSITIVE_INFINITY, until = (): boolean => false },
 ): Promise<Measured> {
   const latencies: number[] = [];
   const startMs = performance.now();
   let left = count;
   await Promise.all(
     workers.map(async (operation) => {
-      for (let atMs = performance.now(); atMs - startMs < seconds * 1000 && left-- > 0; ) {
+      for (
+        let atMs = performance.now();
+        atMs - startMs < seconds * 1000 && left-- > 0 && !until();
+      ) {
         await operation();
         const doneMs = performance.now();
         latencies.push(doneMs - atMs);

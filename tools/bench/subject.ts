@@ -28,9 +28,9 @@ export class Subject {
     public dev: DevFile,
   ) {}
 
-  static async use<T>(work: (subject: Subject) => Promise<T>): Promise<T> {
+  static async use<T>(work: (subject: Subject) => Promise<T>, flags: string[] = []): Promise<T> {
     const folder = await mkdtemp(join(tmpdir(), "fleetlog-bench-"));
-    const launched = launch(folder);
+    const launched = launch(folder, flags);
     let subject: Subject | undefined;
     try {
       subject = new Subject(folder, launched, await launched.devFile(folder));
@@ -90,6 +90,6 @@ export class Subject {
   }
 }
 
-function launch(folder: string): Launched {
-  return new Launched(["dev", "--data", folder, "--port", "0"]);
+function launch(folder: string, flags: string[] = []): Launched {
+  return new Launched(["dev", "--data", folder, "--port", "0", ...flags]);
 }

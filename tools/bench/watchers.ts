@@ -1,7 +1,6 @@
-import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Agent, Client, run } from "../client/index.ts";
+import { Worker } from "node:worker_threads";
 import { percentile } from "./load.ts";
 import { Subject } from "./subject.ts";
 
@@ -9,13 +8,24 @@ const watcherCount = 1000;
 const warmUp = 300;
 const rounds = 1000;
 
-async function openWatch({ dev }: Subject, path: string, onChange: () => void) {
-  const socket = connect(Number(new URL(dev.url).port), "127.0.0.1");
-  socket.write(
-    `GET ${path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer ${dev.keys.detector}\r\n\r\n`,
-  );
-  await once(socket, "data");
-  return socket.on("data", (bytes: Buffer) => bytes.includes('"op":"append"') && onChange());
+const buffer = Buffer.alloc(65_536);
+
+function openWatch({ dev }: Subject, path: string, onChange: () => void): Promise<Socket> {
+  return new Promise((resolve) => {
+    const callback = (length: number) => {
+      resolve(socket);
+      if (buffer.toString("latin1", 0, length).includes('"op":"append"')) onChange();
+      return true;
+    };
+    const socket = connect({
+      port: Number(new URL(dev.url).port),
+      host: "127.0.0.1",
+      onread: { buffer, callback },
+    });
+    socket.write(
+      `GET ${path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer ${dev.keys.detector}\r\n\r\n`,
+    );
+  });
 }
 
 /** One write at a time, which wakes a real agent loop and, of the watchers, one or all. */
@@ -23,20 +33,18 @@ async function measure(subject: Subject, wholeClass: boolean): Promise<void> {
   let awaited = 0;
   let arrived = () => {};
   const times = { watcher: 0, agent: 0 };
-  const seen = (who: keyof typeof times) => () => {
-    times[who] = performance.now();
+  const seen = (who: keyof typeof times, atMs = performance.now()) => {
+    times[who] = atMs;
     if (--awaited === 0) arrived();
-    return [];
   };
   const sockets = [];
   for (let index = 0; index < watcherCount; index++) {
     const path = wholeClass ? "/v1/watch/bench" : `/v1/records/bench/r${index}/watch`;
-    sockets.push(await openWatch(subject, path, seen("watcher")));
+    sockets.push(await openWatch(subject, path, () => seen("watcher")));
   }
-  const stop = new AbortController();
-  const agent = new Agent({ reads: ["notes"], writes: [], decide: seen("agent") });
-  const client = new Client(subject.dev.url, { token: subject.dev.keys.detector });
-  const running = run(agent, client, { className: "bench", concurrency: 4, signal: stop.signal });
+  const workerData = { url: subject.dev.url, token: subject.dev.keys.detector };
+  const agent = new Worker(new URL("waiting-agent.js", import.meta.url), { workerData });
+  agent.on("message", (atMs: number) => seen("agent", atMs - performance.timeOrigin));
   const [write] = await subject.callers(1);
   const samples: Record<string, number[]> = {};
   for (let round = 0; round < warmUp + rounds; round++) {
@@ -62,8 +70,7 @@ async function measure(subject: Subject, wholeClass: boolean): Promise<void> {
       samples[name] = [...(samples[name] ?? []), ms];
     }
   }
-  stop.abort();
-  await running;
+  await agent.terminate();
   for (const socket of sockets) socket.destroy();
   console.log(
     `${watcherCount} watchers, ${wholeClass ? "all of the whole class" : "each of a record"}`,

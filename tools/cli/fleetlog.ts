@@ -2,6 +2,7 @@
 import { Argument } from "commander";
 import { serviceNames } from "../service-names.ts";
 import { forensicsCommands } from "./forensics.ts";
+import { incidentCommands } from "./incidents.ts";
 import { keyCommands } from "./keys.ts";
 import { clientCommand, createProgram, runProgram, wholeNumber } from "./program.ts";
 
@@ -13,7 +14,8 @@ program
   .description("run everything, on a private NATS and Postgres")
   .option("--data <dir>", "where to keep it all (default: FLEETLOG_DATA, or .fleetlog)")
   .option("--port <n>", "0 picks a free one (default: 7420, if it is free)", wholeNumber)
-  .option("--kubeconfig <file>", "use this cluster; without it, none is contacted")
+  .option("--kubeconfig <file>", "watch its clusters; without it, none is contacted")
+  .option("--triage <file>", "triage configuration (default: FLEETLOG_TRIAGE)")
   .option("--demo", "play an incident through the API")
   .action(async (options) => (await import("./servers.ts")).dev(options));
 
@@ -25,6 +27,7 @@ program
   .action(async (names, options) => (await import("./servers.ts")).serve(names, options));
 
 forensicsCommands(program);
+incidentCommands(program);
 keyCommands(program);
 
 clientCommand(program, "mcp", "serve the MCP tools on standard input and output").action(

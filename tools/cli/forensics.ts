@@ -15,7 +15,10 @@ async function sql(query: string | undefined, options: SqlOptions): Promise<void
   const client = connect(options);
   if (options.login) return show(options, await client.sqlLogin(), ({ url }) => url);
   if (query === undefined) throw new Error('give a query, such as "select * from records"');
-  const text = query === "-" ? await (await import("./documents.ts")).readText("-") : query;
+  const text =
+    query === "-"
+      ? await (await import("../../services/runtime/documents.ts")).readText("-")
+      : query;
   const { wait, limit, timeout: timeout_seconds } = options;
   const { columns, rows, truncated, current } = await client.sql(text, {
     wait,

@@ -15,7 +15,11 @@ export function keyCommands(program: Command): void {
 
   clientCommand(keys, "create", "create a key with the identity apikey:NAME, and print its token")
     .argument("<name>")
-    .option("--grant <grant>", "classes, forensics, keys or operate; may be repeated", several)
+    .option(
+      "--grant <grant>",
+      "alerts, classes, forensics, keys or operate; may be repeated",
+      several,
+    )
     .action(async (name, options) => {
       const key = await connect(options).createKey(name, options.grant);
       note(`Created key ${key.id} for ${key.identity}. Its token is shown only this once.`);

@@ -37,6 +37,11 @@ function givenToken(): (() => string) | undefined {
   return file ? () => readFileSync(file, "utf8").trim() : undefined;
 }
 
+/** Whether the user has left it to the command to choose among the dev folder's keys. */
+export function usesDevKeys({ as }: Common): boolean {
+  return !as && !process.env.FLEETLOG_URL && !givenToken();
+}
+
 export function connection({ as }: Common): { url: string; token: () => string } {
   const url = process.env.FLEETLOG_URL;
   const token = givenToken();

@@ -7,7 +7,7 @@ import { type Common, clientCommand, connect, several, wholeNumber } from "./pro
 
 /** Every document is checked before any is sent, so that a typo applies nothing. */
 async function apply(options: Common & { file: string }): Promise<void> {
-  const { readDocuments } = await import("./documents.ts");
+  const { readDocuments } = await import("../../services/runtime/documents.ts");
   const { SharedContext } = await import("../../schemas/classes.ts");
   const { describeIssues } = await import("../../schemas/errors.ts");
   const documents = (await readDocuments(options.file)).flatMap(({ line, value }) => {
@@ -77,7 +77,7 @@ export async function writeOf(
 }
 
 async function writesIn(file: string): Promise<Write[]> {
-  const { readDocuments } = await import("./documents.ts");
+  const { readDocuments } = await import("../../services/runtime/documents.ts");
   const documents = await readDocuments(file);
   return documents.flatMap(
     ({ value }) => (value as { writes?: unknown }).writes ?? value,

@@ -33,6 +33,7 @@ export async function dev(options: {
   data?: string;
   port?: number;
   kubeconfig?: string;
+  triage?: string;
   demo?: boolean;
 }): Promise<void> {
   const signal = stopSignal();

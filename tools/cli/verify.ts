@@ -5,7 +5,7 @@ import { devKeyNames } from "../dev/dev-file.ts";
 import { type Moved, move } from "../verify/move.ts";
 import { type Finding, isAmong, verify } from "../verify/rules.ts";
 import { collect, note, show, table } from "./output.ts";
-import { type Common, connect } from "./program.ts";
+import { type Common, connect, usesDevKeys } from "./program.ts";
 import { filtersOf, historyTable } from "./record-reads.ts";
 import { writeOf } from "./record-writes.ts";
 
@@ -25,9 +25,10 @@ interface Report {
 
 /** The caller's own key; or, in a dev folder with none chosen, the first that may write the field. */
 async function moverOf(options: Common, className: string, field: string): Promise<Client> {
-  const { FLEETLOG_URL, FLEETLOG_TOKEN } = process.env;
-  const chosen = options.as || FLEETLOG_URL || FLEETLOG_TOKEN;
-  for (const client of chosen ? [connect(options)] : devKeyNames.map((as) => connect({ as }))) {
+  const clients = usesDevKeys(options)
+    ? devKeyNames.map((as) => connect({ as }))
+    : [connect(options)];
+  for (const client of clients) {
     const view = await client.getClass(className).catch(() => undefined);
     if (view?.your_rights.write.includes(field)) return client;
   }

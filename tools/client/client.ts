@@ -10,6 +10,7 @@ import type {
   RecordPage,
   RecordView,
 } from "../../schemas/record-views.ts";
+import type { Mute, MuteRequest, Rehearsal } from "../../schemas/triage.ts";
 import type { AllWritten, Write, Written } from "../../schemas/writes.ts";
 import { ApiError, type Call, type ClientOptions, Transport } from "./transport.ts";
 import { type WatchOptions, watch } from "./watch.ts";
@@ -146,6 +147,23 @@ export class Client {
   sql(query: string, options: Partial<Omit<SqlRequest, "query">> = {}): Promise<SqlResult> {
     const body = { query, ...options };
     return this.#call({ method: "POST", path: "/v1/sql", body, timeoutMs: 600_000 });
+  }
+
+  mute(body: MuteRequest): Promise<Mute> {
+    return this.#call({ method: "POST", path: "/v1/mutes", body, once: true });
+  }
+
+  async listMutes(): Promise<Mute[]> {
+    return (await this.#call<{ mutes: Mute[] }>({ path: "/v1/mutes" })).mutes;
+  }
+
+  unmute(id: string): Promise<Mute> {
+    return this.#call({ method: "DELETE", path: `/v1/mutes/${encodeURIComponent(id)}` });
+  }
+
+  /** Which past incidents would differ under another triage configuration. */
+  rehearse(body: { config: unknown; since: string; until?: string }): Promise<Rehearsal> {
+    return this.#call({ method: "POST", path: "/v1/triage/rehearsals", body, timeoutMs: 600_000 });
   }
 
   sqlLogin(): Promise<SqlLogin> {

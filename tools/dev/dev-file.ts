@@ -7,6 +7,7 @@ export const devKeyNames = [
   "remediator",
   "communicator",
   "operator",
+  "responder",
 ] as const;
 export type DevKeyName = (typeof devKeyNames)[number];
 

@@ -2,16 +2,16 @@ import { rm } from "node:fs/promises";
 import pRetry from "p-retry";
 import type { Logger } from "pino";
 import { configFromEnvironment } from "../../schemas/config.ts";
-import { grants } from "../../schemas/keys.ts";
+import { type Grant, grants } from "../../schemas/keys.ts";
 import { readerUrl } from "../../services/runtime/database.ts";
+import { readDocuments } from "../../services/runtime/documents.ts";
 import { type Host, startHost } from "../../services/runtime/host.ts";
 import { loadKubeConfig } from "../../services/runtime/kubernetes.ts";
 import { packagePath } from "../../services/runtime/package.ts";
-import { readDocuments } from "../cli/documents.ts";
 import { Client } from "../client/client.ts";
 import { loadServices } from "../services.ts";
 import { stopLeftover } from "./daemon.ts";
-import { type DevFile, devFilePath, devKeyNames } from "./dev-file.ts";
+import { type DevFile, type DevKeyName, devFilePath, devKeyNames } from "./dev-file.ts";
 import { freePort, type Kept, keptSettings, lockFolder, writePrivately } from "./folder.ts";
 import { startNats } from "./nats.ts";
 import { natsBinary } from "./nats-binary.ts";
@@ -20,11 +20,17 @@ import { postgresBinaries } from "./postgres-binary.ts";
 
 const usualPort = 7420;
 
+const devGrants: Partial<Record<DevKeyName, Grant[]>> = {
+  admin: [...grants],
+  detector: ["alerts"],
+};
+
 export interface DevOptions {
   folder: string;
   /** Without it, the usual port if that is free. */
   port?: number;
   kubeconfig?: string;
+  triage?: string;
   logger: Logger;
   say(text: string): void;
   /** Gives up a start that has not finished. */
@@ -79,6 +85,7 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
     FLEETLOG_PORT: String(options.port ?? (await freePort(usualPort))),
     FLEETLOG_REPLICAS: "1",
     FLEETLOG_KUBECONFIG: options.kubeconfig,
+    FLEETLOG_TRIAGE: options.triage ?? process.env.FLEETLOG_TRIAGE,
     GITHUB_WEBHOOK_SECRET: kept.webhookSecret,
   });
   const host = await startHost(config, logger, services);
@@ -112,7 +119,7 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
 async function seed(host: Host, { keys }: Kept): Promise<void> {
   await Promise.all(
     devKeyNames.map((name) => {
-      const key = { name, grants: name === "admin" ? [...grants] : [] };
+      const key = { name, grants: devGrants[name] ?? [] };
       return host.identity.createKey(key, { actor: "fleetlog:dev" }, keys[name]);
     }),
   );

@@ -18,6 +18,7 @@ const views = [
   "record_classes",
   "github_deliveries",
   "parked_events",
+  "triage_decisions",
 ];
 
 describe("the read models", () => {

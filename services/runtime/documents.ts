@@ -36,3 +36,9 @@ export async function readDocuments(path: string): Promise<{ line: number; value
   if (found.length === 0) throw new Error(`${path} is empty`);
   return found;
 }
+
+export async function readOneDocument(path: string): Promise<unknown> {
+  const [first, second] = await readDocuments(path);
+  if (second) throw new Error(`${path}:${second.line}: expected one document`);
+  return first?.value;
+}

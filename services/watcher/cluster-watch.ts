@@ -1,0 +1,128 @@
+import { watchReached } from "../../schemas/cluster.ts";
+import { messageOf } from "../../schemas/errors.ts";
+import {
+  type Appender,
+  getCommit,
+  keepTrying,
+  type Log,
+  lastSequence,
+  subjectOf,
+} from "../../streams/index.ts";
+import { Cluster } from "../runtime/kubernetes.ts";
+import { watchCollection } from "../runtime/kubernetes-watch.ts";
+import type { Found } from "./discovery.ts";
+import { eventId, eventInput, type RawEvent } from "./inputs.ts";
+
+const appendsAtOnce = 1000;
+const cursorEveryMs = 5000;
+const idleCursorEveryMs = 120_000;
+const maxPauseMs = 10_000;
+
+export interface WatchContext {
+  log: Log;
+  appender: Appender;
+  /** Ids known to be in the log. Only saves appending them again. */
+  logged: { has(id: string): boolean; set(id: string, value: true): unknown };
+  watchSeconds: number;
+  onSeen(found: Found, reason: string): void;
+}
+
+/** Puts every Event of one cluster in the log, before any filter. */
+export class ClusterWatch {
+  readonly cluster: Cluster;
+  /** Since when, by `performance.now()`, the watch has been alive. */
+  upSinceMs: number | undefined;
+
+  constructor(
+    readonly found: Found,
+    private readonly context: WatchContext,
+  ) {
+    this.cluster = new Cluster(found.source, found.context);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { logger } = this.context.log;
+    const what = `watching ${this.found.name}`;
+    while (!signal.aborted) {
+      await keepTrying(what, { logger, signal, maxPauseMs }, async () => {
+        try {
+          await this.#watch(signal);
+        } catch (error) {
+          const workedMs = performance.now() - (this.upSinceMs ?? Number.POSITIVE_INFINITY);
+          if (signal.aborted || workedMs < 1000) throw error;
+          // It had been working, so the back-off starts again from nothing.
+          logger.warn(`${what}: ${messageOf(error)}`);
+        } finally {
+          this.upSinceMs = undefined;
+        }
+      });
+    }
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    const { log, watchSeconds } = this.context;
+    await log.nextSession(signal);
+    let saved = { resourceVersion: await this.#loadCursor(), atMs: Number.NEGATIVE_INFINITY };
+    let unsaved = false;
+    const options = { resourceVersion: saved.resourceVersion, signal, watchSeconds };
+    for await (const { objects, resourceVersion, live } of watchCollection<RawEvent>(
+      this.cluster,
+      "/api/v1/events",
+      options,
+    )) {
+      this.upSinceMs = live ? (this.upSinceMs ?? performance.now()) : undefined;
+      unsaved ||= objects.length > 0 || !live;
+      while (objects.length > 0)
+        await Promise.all(objects.splice(0, appendsAtOnce).map((raw) => this.#append(raw)));
+      // After its events, so that the cursor in the log is never ahead of them.
+      const due = performance.now() - saved.atMs > (unsaved ? cursorEveryMs : idleCursorEveryMs);
+      if (!resourceVersion || resourceVersion === saved.resourceVersion || !due) continue;
+      await this.#saveCursor(resourceVersion);
+      saved = { resourceVersion, atMs: performance.now() };
+      unsaved = false;
+    }
+  }
+
+  async #append(raw: RawEvent): Promise<void> {
+    const { appender, logged, onSeen } = this.context;
+    const { name } = this.found;
+    const id = eventId(name, raw);
+    if (logged.has(id)) return;
+    await appender.append(subjectOf("CLUSTER", name, "events"), eventInput(name, raw));
+    logged.set(id, true);
+    onSeen(this.found, raw.reason ?? "");
+  }
+
+  get #cursorSubject(): string {
+    return subjectOf("CLUSTER", this.found.name, "cursor");
+  }
+
+  async #loadCursor(): Promise<string | undefined> {
+    const { log } = this.context;
+    const sequence = await lastSequence(log, "CLUSTER", this.#cursorSubject);
+    const last =
+      sequence > 0 ? (await getCommit(log, "CLUSTER", sequence))?.decode().at(-1) : undefined;
+    const data =
+      last instanceof Error
+        ? undefined
+        : (last?.data as { resource_version?: string; server?: string });
+    // A version means nothing to another cluster that has taken over the name.
+    return data?.server === this.found.server ? data.resource_version : undefined;
+  }
+
+  async #saveCursor(resource_version: string): Promise<void> {
+    const { name: cluster, server } = this.found;
+    const id = `${cluster}/cursor/${resource_version}`;
+    const about = {
+      source: "fleetlog/watcher",
+      type: watchReached,
+      actor: "fleetlog:watcher",
+      cluster,
+    };
+    await this.context.appender.append(this.#cursorSubject, {
+      id,
+      ...about,
+      data: { resource_version, server },
+    });
+  }
+}

@@ -1,0 +1,145 @@
+import { hash } from "node:crypto";
+import {
+  type Decided,
+  incidentNoted,
+  incidentOpened,
+  type Note,
+  type Suspect,
+  type TriageConfig,
+  type TriageFact,
+  triageDecided,
+} from "../../schemas/triage.ts";
+import { draftOf } from "../../streams/index.ts";
+import { admission, anyNodeCause } from "./admission.ts";
+import { evolve } from "./evolve.ts";
+import type { Sighting } from "./gates.ts";
+import { incidentClass, type TriageState } from "./state.ts";
+import { causesOf, isGraver, suspectKey, symptomOf, topicOf } from "./suspects.ts";
+
+/** The input that a decision answers. */
+export interface Cue extends Pick<Decided, "reason" | "seen"> {
+  id: string;
+}
+
+function changesOf(before: Suspect | undefined, suspect: Suspect): Partial<Suspect> {
+  const changed = Object.entries(suspect).filter(
+    ([name, value]) => value !== before?.[name as keyof Suspect],
+  );
+  // JSON has no undefined, so a property that has gone is given as null.
+  return Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+}
+
+/** The facts of one command. Each is applied to a draft, so that the next is decided after it. */
+export class Turn {
+  readonly facts: TriageFact[] = [];
+  readonly state: TriageState;
+
+  constructor(
+    readonly config: TriageConfig,
+    state: TriageState,
+  ) {
+    this.state = draftOf(state);
+  }
+
+  add(fact: TriageFact): void {
+    this.facts.push(fact);
+    evolve(this.state, fact);
+  }
+
+  /** Logs a decision about a suspect, together with what it now is. */
+  decided({ id, ...cue }: Cue, suspect: Suspect, decided: Omit<Decided, "reason">): void {
+    const { cluster, namespace, workload, incident } = suspect;
+    const key = suspectKey(cluster, suspect.uid, suspect.family);
+    const record = this.state.incidents.get(incident) && incident;
+    const changes = changesOf(this.state.suspects.get(key), suspect);
+    const data = { ...cue, ...decided, suspect: [key, changes] } satisfies Decided;
+    this.add({ type: triageDecided, causationid: id, cluster, namespace, workload, record, data });
+  }
+
+  sight(cue: Cue, sighting: Sighting): void {
+    const { suspect, time } = sighting;
+    const { incident: existing, ...verdict } = admission(
+      this.config,
+      this.state,
+      sighting,
+      cue.reason,
+    );
+    const incident = verdict.decision === "opened" ? this.#open(cue, sighting) : existing;
+    const joins = verdict.decision === "opened" || verdict.decision === "folded";
+    const causes = joins ? causesOf(suspect).map(({ key }) => key) : undefined;
+    if (joins && suspect.kind === "Node") causes?.push(anyNodeCause(suspect.cluster));
+    // One that is only out of scope for now stays with its incident, and is no reason to keep it open.
+    const stays = !incident && this.state.incidents.get(suspect.incident);
+    const stored = stays
+      ? this.state.suspects.get(suspectKey(suspect.cluster, suspect.uid, suspect.family))
+      : undefined;
+    const next = stored ?? { ...suspect, incident: incident ?? "", gate: verdict.gate ?? "" };
+    if (existing) this.#describe(existing, suspect);
+    this.decided(cue, next, {
+      ...verdict,
+      causes,
+      lifts: (incident && suspect.gate) || undefined,
+      at: time,
+    });
+  }
+
+  note(record: string, note: Note): void {
+    this.add({
+      type: incidentNoted,
+      record,
+      cluster: this.state.incidents.get(record)?.cluster,
+      data: note,
+    });
+  }
+
+  #open({ id }: Cue, { suspect, time }: Sighting): string {
+    const { cluster, namespace, workload, family, severity, name } = suspect;
+    const suffix = hash("sha256", `${id} ${time}`).slice(0, 8);
+    const record = `${incidentClass}/inc-${time.slice(0, 10).replaceAll("-", "")}-${suffix}`;
+    const [{ key: cause, label }] = causesOf(suspect);
+    const affected = workload ?? (suspect.node ? label : name);
+    const data = {
+      severity,
+      cause,
+      family,
+      affected,
+      text: symptomOf(suspect),
+      topic: topicOf(suspect),
+      at: time,
+    };
+    this.add({ type: incidentOpened, causationid: id, record, cluster, namespace, workload, data });
+    return record;
+  }
+
+  /** One symptom for each workload and family, up to a bound; and always one if it got worse. */
+  #describe(record: string, suspect: Suspect): void {
+    const incident = this.state.incidents.get(record);
+    if (!incident) return;
+    const { family } = suspect;
+    const topic = topicOf(suspect);
+    const text = symptomOf(suspect);
+    const room = this.config.maxSymptoms - incident.notes;
+    if (isGraver(suspect.severity, incident.severity)) {
+      this.note(record, { kind: "escalation", family, topic, text: `Now critical. ${text}` });
+    } else if (room === 1 && !incident.topics.includes(topic)) {
+      this.note(record, {
+        kind: "symptom",
+        family,
+        text: "There are more symptoms; see k8s_events and alerts in SQL.",
+      });
+    } else if (room > 1 && (incident.toldRecovery || !incident.topics.includes(topic))) {
+      const [shared, own] = causesOf(suspect);
+      const spreads =
+        own &&
+        this.state.causes.get(shared.key) === record &&
+        this.state.causes.get(own.key) !== record;
+      this.note(record, {
+        kind: "symptom",
+        family,
+        topic,
+        text,
+        affected: spreads ? shared.label : undefined,
+      });
+    }
+  }
+}
