@@ -39,7 +39,7 @@ CREATE TABLE "event_rows" (
 	"causation_id" text COLLATE "C",
 	"traceparent" text,
 	"data" jsonb,
-	CONSTRAINT "event_rows_stream_sequence_index_pk" PRIMARY KEY("stream","sequence","index")
+	CONSTRAINT "event_rows_sequence_index_stream_pk" PRIMARY KEY("sequence","index","stream")
 );
 --> statement-breakpoint
 CREATE TABLE "field_rows" (
@@ -74,7 +74,8 @@ CREATE TABLE "triage_rows" (
 	"index" integer NOT NULL,
 	"input_id" text COLLATE "C" NOT NULL,
 	"decision" text COLLATE "C" NOT NULL,
-	"gate" text COLLATE "C"
+	"gate" text COLLATE "C",
+	CONSTRAINT "triage_rows_input_id_sequence_index_pk" PRIMARY KEY("input_id","sequence","index")
 );
 --> statement-breakpoint
 CREATE INDEX "delivery_rows_event_action_index" ON "delivery_rows" USING btree ("event","action");--> statement-breakpoint
@@ -87,7 +88,7 @@ CREATE INDEX "event_rows_actor_time_index" ON "event_rows" USING btree ("actor",
 CREATE INDEX "event_rows_outcome_time_index" ON "event_rows" USING btree ("outcome","time") WHERE outcome <> 'accepted';--> statement-breakpoint
 CREATE INDEX "event_rows_correlation_id_index" ON "event_rows" USING btree ("correlation_id") WHERE correlation_id IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "event_rows_causation_id_index" ON "event_rows" USING btree ("causation_id") WHERE causation_id IS NOT NULL;--> statement-breakpoint
-CREATE INDEX "event_rows_cluster_namespace_workload_time_index" ON "event_rows" USING btree ("cluster","namespace","workload","time") WHERE cluster IS NOT NULL;--> statement-breakpoint
+CREATE INDEX "event_rows_workload_index" ON "event_rows" USING btree ("workload") WHERE workload IS NOT NULL;--> statement-breakpoint
+CREATE INDEX "event_rows_cluster_namespace_time_index" ON "event_rows" USING btree ("cluster","namespace","time") WHERE cluster IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "record_rows_class_status_index" ON "record_rows" USING btree ("class","status");--> statement-breakpoint
-CREATE INDEX "triage_rows_input_id_index" ON "triage_rows" USING btree ("input_id");--> statement-breakpoint
 CREATE INDEX "triage_rows_sequence_index_index" ON "triage_rows" USING btree ("sequence","index");

@@ -53,7 +53,7 @@ export const eventRows = pgTable(
     data: jsonb(),
   },
   (table) => [
-    primaryKey({ columns: [table.stream, table.sequence, table.index] }),
+    primaryKey({ columns: [table.sequence, table.index, table.stream] }),
     uniqueIndex().on(table.id, table.stream),
     index().on(table.time),
     index("event_rows_reason_index")
@@ -64,9 +64,8 @@ export const eventRows = pgTable(
     index().on(table.outcome, table.time).where(sql`outcome <> 'accepted'`),
     index().on(table.correlation_id).where(sql`correlation_id IS NOT NULL`),
     index().on(table.causation_id).where(sql`causation_id IS NOT NULL`),
-    index()
-      .on(table.cluster, table.namespace, table.workload, table.time)
-      .where(sql`cluster IS NOT NULL`),
+    index().on(table.workload).where(sql`workload IS NOT NULL`),
+    index().on(table.cluster, table.namespace, table.time).where(sql`cluster IS NOT NULL`),
   ],
 );
 
@@ -118,5 +117,9 @@ export const deliveryRows = pgTable(
 export const triageRows = pgTable(
   "triage_rows",
   { ...position, input_id: name().notNull(), decision: name().notNull(), gate: name() },
-  (table) => [index().on(table.input_id), index().on(table.sequence, table.index)],
+  (table) => [
+    // In this order it finds an input's first decision in one step, whatever the statistics say.
+    primaryKey({ columns: [table.input_id, table.sequence, table.index] }),
+    index().on(table.sequence, table.index),
+  ],
 );

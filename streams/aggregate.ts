@@ -1,7 +1,8 @@
 import { nuid } from "nats";
-import type { Envelope, Fact, Origin, Stored, StreamName } from "../schemas/envelope.ts";
+import type { Fact, Origin, Stored, StreamName } from "../schemas/envelope.ts";
 import { FleetlogError } from "../schemas/errors.ts";
 import { later } from "../schemas/time.ts";
+import { stamp } from "./commit.ts";
 import { maxCommitBytes } from "./definitions.ts";
 import { draftOf, type Tables } from "./state.ts";
 
@@ -77,27 +78,4 @@ export function planCommit<State extends Tables<State>, Command, F extends Fact,
     }
   }
   return plan;
-}
-
-/** Spelled out, because events of one shape are much faster to encode and read than spread ones. */
-function stamp<F extends Fact>(fact: F, origin: Origin, id: string, source: string, time: string) {
-  const event: Envelope = {
-    specversion: "1.0",
-    id,
-    source,
-    type: fact.type,
-    time,
-    actor: fact.actor ?? origin.actor,
-    onbehalfof: origin.onbehalfof,
-    record: fact.record,
-    cluster: fact.cluster,
-    namespace: fact.namespace,
-    workload: fact.workload,
-    outcome: fact.outcome,
-    correlationid: origin.correlationid,
-    causationid: fact.causationid ?? origin.causationid,
-    traceparent: origin.traceparent,
-    data: fact.data,
-  };
-  return event as Stored<F>;
 }

@@ -1,6 +1,7 @@
 import { nuid } from "nats";
-import type { Envelope, Position, StreamName } from "../schemas/envelope.ts";
+import type { Envelope, Fact, Position, StreamName } from "../schemas/envelope.ts";
 import { Batcher, type Round } from "./batcher.ts";
+import { stamp } from "./commit.ts";
 import { maxCommitBytes } from "./definitions.ts";
 import type { Log } from "./log.ts";
 import { storePayload } from "./payloads.ts";
@@ -31,16 +32,18 @@ export class Appender {
   }
 
   /** Resolves once JetStream has acknowledged the event. */
-  async append(subject: string, { data, ...input }: Input): Promise<Position> {
+  async append(subject: string, input: Input): Promise<Position> {
     await this.#log.session.clock.check();
-    const dataJson = JSON.stringify(data ?? null);
+    const dataJson = JSON.stringify(input.data ?? null);
     const body =
       Buffer.byteLength(dataJson) > maxInlineBytes
         ? `"dataref":"${await storePayload(this.#log, dataJson)}"`
         : `"data":${dataJson}`;
     this.#lastTimeMs = Math.max(this.#lastTimeMs, Date.now());
     const time = new Date(this.#lastTimeMs).toISOString();
-    const json = `${JSON.stringify({ specversion: "1.0", ...input, time }).slice(0, -1)},${body}}`;
+    const envelope = stamp(input as Fact, input, input.id, input.source, time);
+    envelope.data = undefined;
+    const json = `${JSON.stringify(envelope).slice(0, -1)},${body}}`;
     return this.#batcher.submit(subject, { json, bytes: Buffer.byteLength(json) + 1 });
   }
 

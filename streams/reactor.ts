@@ -16,6 +16,8 @@ export interface ReactorKind<Input> {
   name: string;
   stream: StreamName;
   filter?: string;
+  /** The event types that `plan` is asked about. */
+  types: readonly string[];
   /** Pure: what should be made true because of this event. */
   plan(event: Envelope): Effect<Input>[];
   /** Makes it true if it is not yet. It may run again after a crash, so it must look first. */
@@ -98,7 +100,8 @@ export class Reactor<Input> {
     try {
       if (signal.aborted) return;
       for await (const message of messages) {
-        const events = new Commit(stream, message.subject, message.seq, message).decode();
+        const commit = new Commit(stream, message.subject, message.seq, message);
+        const events = commit.mayHold(this.#kind.types) ? commit.decode() : [];
         await Promise.all((await this.#plan(events)).map((request) => request()));
         message.ack();
       }
@@ -112,7 +115,7 @@ export class Reactor<Input> {
   async #plan(events: (Envelope | Error)[]) {
     const requests = [];
     for (const stored of events) {
-      if (stored instanceof Error) continue;
+      if (stored instanceof Error || !this.#kind.types.includes(stored.type)) continue;
       const origin = {
         actor: `fleetlog:${this.#kind.name}`,
         onbehalfof: stored.onbehalfof ?? stored.actor,

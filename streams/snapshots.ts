@@ -10,7 +10,7 @@ import { type Cursor, getMessage, whyDiverged } from "./lookups.ts";
 import { readMessages } from "./read.ts";
 
 /** A snapshot is due when the log has grown by this much, and by a share of the last one's size. */
-const minGrowthBytes = 16 * 1024 * 1024;
+const minGrowthBytes = 48 * 1024 * 1024;
 const growthShare = 1 / 3;
 
 type Row = [key: string, value: unknown];

@@ -9,7 +9,8 @@ export type Tables<State> = { [Name in keyof State]: Table<unknown> };
 
 /** Changes laid over a table, which itself stays as it is. */
 class Overlay<Value> implements Table<Value> {
-  readonly #changes = new Map<string, Value | undefined>();
+  /** Null marks a deletion. */
+  readonly #changes = new Map<string, Value | null>();
   readonly #base: Table<Value>;
 
   constructor(base: Table<Value>) {
@@ -17,7 +18,8 @@ class Overlay<Value> implements Table<Value> {
   }
 
   get(key: string): Value | undefined {
-    return this.#changes.has(key) ? this.#changes.get(key) : this.#base.get(key);
+    const changed = this.#changes.get(key);
+    return changed === undefined ? this.#base.get(key) : (changed ?? undefined);
   }
 
   set(key: string, value: Value): void {
@@ -25,7 +27,7 @@ class Overlay<Value> implements Table<Value> {
   }
 
   delete(key: string): void {
-    this.#changes.set(key, undefined);
+    this.#changes.set(key, null);
   }
 
   *[Symbol.iterator](): Iterator<[string, Value]> {
@@ -34,7 +36,7 @@ class Overlay<Value> implements Table<Value> {
       if (value !== undefined) yield [key, value];
     }
     for (const [key, value] of this.#changes) {
-      if (value !== undefined && this.#base.get(key) === undefined) yield [key, value];
+      if (value !== null && this.#base.get(key) === undefined) yield [key, value];
     }
   }
 }

@@ -6,7 +6,7 @@ import type { AggregateKind } from "./aggregate.ts";
 import type { Commit } from "./commit.ts";
 import { keepTrying, unavailable } from "./failures.ts";
 import type { Log, Session } from "./log.ts";
-import { type Cursor, headOf, whyDiverged } from "./lookups.ts";
+import { type Cursor, headOf, lastSequence, whyDiverged } from "./lookups.ts";
 import { readCommits } from "./read.ts";
 import { type Snapshot, Snapshots } from "./snapshots.ts";
 import type { Tables } from "./state.ts";
@@ -38,7 +38,7 @@ type Kind<State extends Tables<State>, F extends Fact> = Omit<
 /** Keeps the aggregates of a kind equal to the log: from a snapshot, then commit by commit. */
 export class Tail<State extends Tables<State>, F extends Fact> {
   instances = new Map<string, Instance<State>>();
-  /** Every commit of the stream up to here has been applied. */
+  /** Every commit of the kind up to here has been applied. */
   sequence = 0;
   /** The furthest commit applied. Our own commits are applied ahead of the tail. */
   #furthest: Cursor | undefined;
@@ -98,7 +98,9 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     }
     instance.sequence = sequence;
     if (instance.inFlight?.id === id) instance.inFlight.landed = true;
-    this.#reached(sequence, id);
+    if (this.#furthest && sequence > this.#furthest.sequence) {
+      this.#furthest = { logId: this.#furthest.logId, sequence, commitId: id };
+    }
     this.emitter.emit("commit", instance.name, sequence, events);
   }
 
@@ -136,12 +138,15 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     if (diverged || !this.#furthest) await this.#load(head.logId);
     // A place before the first commit is a place in any log.
     else this.#furthest = { ...this.#furthest, logId: head.logId };
-    if (this.sequence >= head.last) this.#readyIn = session;
-    // Unfiltered: a filter costs the server far more than passing over a commit costs us.
-    for await (const { items } of readCommits(log, kind.stream, { after: this.sequence, signal })) {
+    // Only in a stream that is shared: a filter that matches everything is slow on some servers.
+    const filter = kind.prefix.includes(".") ? `${kind.prefix}.*` : undefined;
+    const last = filter ? await lastSequence(log, kind.stream, filter) : head.last;
+    if (this.sequence >= last) this.#readyIn = session;
+    const range = { filter, after: this.sequence, signal };
+    for await (const { items } of readCommits(log, kind.stream, range)) {
       for (const commit of items) this.#receive(commit);
       for (const check of this.#waiters) check();
-      if (this.sequence < head.last) continue;
+      if (this.sequence < last) continue;
       this.#readyIn = session;
       this.#snapshots.saveIfDue(() => this.#snapshot());
     }
@@ -151,10 +156,6 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     const { subject, sequence } = commit;
     this.sequence = sequence;
     this.#snapshots.countBytes(commit.bytes);
-    if (!subject.startsWith(`${this.kind.prefix}.`)) {
-      this.#reached(sequence, commit.id);
-      return;
-    }
     const instance = this.instance(subject);
     if (sequence <= instance.sequence) return;
     const { id } = commit;
@@ -168,12 +169,6 @@ export class Tail<State extends Tables<State>, F extends Fact> {
       this.log.logger.error(`skipped in commit ${commit.sequence} on ${commit.subject}: ${event}`);
       return undefined;
     });
-  }
-
-  #reached(sequence: number, commitId: string): void {
-    if (this.#furthest && sequence > this.#furthest.sequence) {
-      this.#furthest = { logId: this.#furthest.logId, sequence, commitId };
-    }
   }
 
   async #load(logId: string): Promise<void> {

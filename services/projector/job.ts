@@ -44,7 +44,7 @@ export async function runJob(
     workerData: { name, config, level: logger.level, projectorsModule } satisfies Order,
     execArgv: [],
     // Room for a whole batch to die young.
-    resourceLimits: { maxYoungGenerationSizeMb: 96 },
+    resourceLimits: { maxYoungGenerationSizeMb: 48 },
   });
   let failure: FleetlogError | undefined;
   worker.on("message", (report: Report) => {

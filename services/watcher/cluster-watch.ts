@@ -13,7 +13,7 @@ import { watchCollection } from "../runtime/kubernetes-watch.ts";
 import type { Found } from "./discovery.ts";
 import { eventId, eventInput, type RawEvent } from "./inputs.ts";
 
-const appendsAtOnce = 1000;
+const appendsAtOnce = 500;
 const cursorEveryMs = 5000;
 const idleCursorEveryMs = 120_000;
 const maxPauseMs = 10_000;

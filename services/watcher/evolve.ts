@@ -14,7 +14,7 @@ import {
   triageUnmuted,
 } from "../../schemas/triage.ts";
 import type { TriageState } from "./state.ts";
-import { symptomOf, topicOf } from "./suspects.ts";
+import { blankSuspect, symptomOf, topicOf } from "./suspects.ts";
 
 /** It takes nothing from the configuration, so a changed one leaves the past as it was. */
 export function evolve(state: TriageState, fact: TriageFact): void {
@@ -76,9 +76,10 @@ function evolveDecided(state: TriageState, decided: Decided): void {
   if (!decided.suspect) return;
   const [key, changes] = decided.suspect;
   const before = state.suspects.get(key);
-  const merged: Record<string, unknown> = { ...before };
-  for (const [name, value] of Object.entries(changes)) merged[name] = value ?? undefined;
-  const suspect = merged as unknown as Suspect;
+  const suspect = Object.assign(blankSuspect(), before, changes);
+  for (const name in changes) {
+    if (changes[name as keyof Suspect] === null) Object.assign(suspect, { [name]: undefined });
+  }
   state.suspects.set(key, suspect);
   for (const cause of decided.causes ?? []) state.causes.set(cause, suspect.incident);
   if (before?.failing) countFailing(state, before, -1, at);
@@ -95,11 +96,6 @@ function countFailing(state: TriageState, suspect: Suspect, change: 1 | -1, at: 
   const failing = incident.failing + change;
   const sightedAt = later(incident.sightedAt, suspect.sightedAt);
   const wellSince = failing === 0 ? at : undefined;
-  state.incidents.set(suspect.incident, {
-    ...incident,
-    failing,
-    sightedAt,
-    wellSince,
-    toldRecovery: undefined,
-  });
+  const changes = { failing, sightedAt, wellSince, toldRecovery: undefined };
+  state.incidents.set(suspect.incident, Object.assign({}, incident, changes));
 }

@@ -1,6 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { type ClusterInput, clusterEventSeen } from "../../schemas/cluster.ts";
+import { hasCode } from "../../schemas/errors.ts";
 import type { TriageConfig } from "../../schemas/triage.ts";
 import { type Commit, headOf, type Log, readCommits, withPayload } from "../../streams/index.ts";
 import { Closures } from "./closures.ts";
@@ -8,13 +9,14 @@ import { type Command, decide } from "./decide.ts";
 import { shard, type Triage, triageActor } from "./kind.ts";
 import { cursorIn } from "./state.ts";
 
-/** So that the decisions fit in one commit. */
-const inputsPerCommand = 100;
+const inputsPerCommand = 250;
 const tickMs = 250;
 
 export async function inputsIn(log: Log, commits: Commit[]) {
   const inputs = [];
   for (const commit of commits) {
+    // Requests are served by the same thread.
+    if (commit.bytes > 16_384) await nextTurn();
     for (const [index, stored] of commit.decode().entries()) {
       const event =
         stored instanceof Error || !stored.dataref ? stored : await withPayload(log, stored);
@@ -112,7 +114,7 @@ export class Feed {
     this.#turn = this.#turn.then(async () => {
       const closures = await this.#closures.next(this.triage.peek(shard)?.state);
       while (closures.length > 0)
-        await this.#execute({ config: this.config, closures: closures.splice(0, 5) });
+        await this.#execute({ config: this.config, closures: closures.splice(0, 1) });
       await work();
     });
     return this.#turn;
@@ -120,6 +122,15 @@ export class Feed {
 
   async #execute(command: Command): Promise<void> {
     const cause = "inputs" in command ? command.inputs.at(-1)?.input?.time : undefined;
-    await this.triage.execute(shard, command, { actor: triageActor }, cause);
+    try {
+      await this.triage.execute(shard, command, { actor: triageActor }, cause);
+    } catch (error) {
+      if (!hasCode(error, "TOO_LARGE") || !("inputs" in command) || command.inputs.length < 2)
+        throw error;
+      // The decisions do not fit in one commit.
+      const half = command.inputs.length >> 1;
+      await this.#execute({ ...command, inputs: command.inputs.slice(0, half) });
+      await this.#execute({ ...command, inputs: command.inputs.slice(half) });
+    }
   }
 }

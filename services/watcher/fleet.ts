@@ -27,6 +27,10 @@ export class Fleet {
     return Array.from(this.#members.values(), ({ watch }) => watch);
   }
 
+  find(name: string): Found | undefined {
+    return this.#members.get(name)?.watch.found;
+  }
+
   /** The watched cluster that an alert's label means; without a label, the only one there is. */
   async nameFor(label: string | undefined): Promise<string> {
     await this.#firstScan;

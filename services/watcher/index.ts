@@ -26,10 +26,10 @@ export async function start(runtime: Runtime): Promise<Service> {
   const appender = new Appender(log, "CLUSTER");
   const metrics: WatcherMetrics = new WatcherMetrics(
     runtime.metrics,
-    () => fleet.watches,
+    () => fleet,
     () => triage.peek(shard)?.state,
   );
-  const logged = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
+  const logged = new LRUCache<string, true>({ max: 100_000 });
   // The log may have been restored meanwhile.
   log.on("connected", () => logged.clear());
   const fleet = new Fleet({

@@ -39,8 +39,11 @@ function name(text: string | null | undefined): string | undefined {
 
 function instant(...candidates: (string | null | undefined)[]): string | undefined {
   // Go writes a time that was never set as the year 1.
-  const ms = candidates.map((text) => Date.parse(text ?? "")).find((ms) => ms > 0 && ms < 2.5e14);
-  return ms === undefined ? undefined : new Date(ms).toISOString();
+  for (const text of candidates) {
+    const ms = text ? Date.parse(text) : 0;
+    if (ms > 0 && ms < 2.5e14) return new Date(ms).toISOString();
+  }
+  return undefined;
 }
 
 export function eventId(cluster: string, { metadata }: KubernetesObject): string {

@@ -5,6 +5,7 @@ import { FleetlogError } from "../../schemas/errors.ts";
 import { type Decided, type TriageFact, triageDecided } from "../../schemas/triage.ts";
 import type { ClusterWatch } from "./cluster-watch.ts";
 import type { Found } from "./discovery.ts";
+import type { Fleet } from "./fleet.ts";
 import type { IncidentChange } from "./reactor.ts";
 import type { TriageState } from "./state.ts";
 
@@ -51,7 +52,7 @@ export class WatcherMetrics {
 
   constructor(
     registry: Registry,
-    private readonly watches: () => ClusterWatch[],
+    private readonly fleet: () => Fleet,
     state: () => TriageState | undefined,
   ) {
     const registers = [registry];
@@ -77,7 +78,7 @@ export class WatcherMetrics {
         registers,
         collect() {
           this.reset();
-          for (const watch of watches()) this.set(labelsOf(watch.found), measure(watch));
+          for (const watch of fleet().watches) this.set(labelsOf(watch.found), measure(watch));
         },
       });
     gauge("cluster_up", "1 while the cluster's watch is alive.", ({ upSinceMs }) =>
@@ -133,7 +134,7 @@ export class WatcherMetrics {
   }
 
   #count(name: Name, cluster: string, extra: Record<string, string>): void {
-    const found = this.watches().find(({ found }) => found.name === cluster)?.found;
+    const found = this.fleet().find(cluster);
     const labels: Record<string, string> = found
       ? labelsOf(found)
       : { cluster: this.#bounded("cluster", cluster), project: "", location: "" };

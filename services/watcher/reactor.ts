@@ -83,6 +83,7 @@ export function incidentReactor(
     name: "incidents",
     stream: "DECISIONS",
     filter: subjectOf("DECISIONS", "triage", shard),
+    types: [incidentOpened, incidentNoted],
     plan,
     leaseMs: 5000,
     firstRetryMs: 250,

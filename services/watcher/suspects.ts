@@ -67,18 +67,37 @@ function pullOf(message: string): Pick<Suspect, "registry" | "pull"> {
 
 type Where = Pick<Envelope, "namespace" | "workload" | "time"> & { cluster: string };
 
-/** What has been decided about a suspect carries over to its next sighting, unless it recovered. */
-function sighted(where: Where, before: Suspect | undefined) {
-  const { cluster, namespace, workload, time: sightedAt } = where;
+/** With every property, so that all suspects have one shape, which makes them quick to copy. */
+export function blankSuspect(): Suspect {
   return {
-    cluster,
-    namespace,
-    workload,
-    sightedAt,
-    incident: before?.incident ?? "",
-    gate: before?.gate ?? "",
-    failing: true,
+    cluster: "",
+    namespace: undefined,
+    workload: undefined,
+    node: undefined,
+    kind: "",
+    name: "",
+    uid: "",
+    family: "",
+    severity: "info",
+    message: "",
+    count: 0,
+    firstSeen: undefined,
+    lastSeen: "",
+    sightedAt: "",
+    registry: undefined,
+    pull: undefined,
+    incident: "",
+    gate: "",
+    failing: false,
   };
+}
+
+/** What has been decided about a suspect carries over to its next sighting. */
+function sighted(where: Where, before: Suspect | undefined, details: Partial<Suspect>): Suspect {
+  const { cluster, namespace, workload, time: sightedAt } = where;
+  const { incident = "", gate = "" } = before ?? {};
+  const common = { cluster, namespace, workload, sightedAt, incident, gate, failing: true };
+  return Object.assign(blankSuspect(), common, details);
 }
 
 export function eventSuspect(
@@ -93,8 +112,7 @@ export function eventSuspect(
   const { registry, pull } = family === imagePull ? pullOf(event.message) : {};
   const explains = family !== imagePull || pull !== undefined || ongoing === undefined;
   const firsts = [event.first_seen, ongoing?.firstSeen].filter((time) => time !== undefined);
-  return {
-    ...sighted(where, before),
+  return sighted(where, before, {
     kind: event.object.kind,
     name: event.object.name,
     uid: event.object.uid,
@@ -107,15 +125,14 @@ export function eventSuspect(
     lastSeen: later(event.last_seen, ongoing?.lastSeen),
     registry: registry ?? ongoing?.registry,
     pull: pull ?? ongoing?.pull,
-  };
+  });
 }
 
 export function alertSuspect(where: Where, alert: Alert, before: Suspect | undefined): Suspect {
   const { labels, annotations } = alert;
   const level = labels.severity?.toLowerCase() ?? "";
   const minor = ["info", "none"].includes(level) ? "info" : "warning";
-  return {
-    ...sighted(where, before),
+  return sighted(where, before, {
     kind: "Alert",
     name: alert.name,
     uid: alert.fingerprint,
@@ -128,7 +145,7 @@ export function alertSuspect(where: Where, alert: Alert, before: Suspect | undef
     ),
     count: 0,
     lastSeen: where.time,
-  };
+  });
 }
 
 export interface Cause {

@@ -14,7 +14,7 @@ import { admission, anyNodeCause } from "./admission.ts";
 import { evolve } from "./evolve.ts";
 import type { Sighting } from "./gates.ts";
 import { incidentClass, type TriageState } from "./state.ts";
-import { causesOf, isGraver, suspectKey, symptomOf, topicOf } from "./suspects.ts";
+import { blankSuspect, causesOf, isGraver, suspectKey, symptomOf, topicOf } from "./suspects.ts";
 
 /** The input that a decision answers. */
 export interface Cue extends Pick<Decided, "reason" | "seen"> {
@@ -22,11 +22,13 @@ export interface Cue extends Pick<Decided, "reason" | "seen"> {
 }
 
 function changesOf(before: Suspect | undefined, suspect: Suspect): Partial<Suspect> {
-  const changed = Object.entries(suspect).filter(
-    ([name, value]) => value !== before?.[name as keyof Suspect],
-  );
-  // JSON has no undefined, so a property that has gone is given as null.
-  return Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+  const changes: Record<string, unknown> = {};
+  for (const name in suspect) {
+    const value = suspect[name as keyof Suspect];
+    // JSON has no undefined, so a property that has gone is given as null.
+    if (value !== before?.[name as keyof Suspect]) changes[name] = value ?? null;
+  }
+  return changes;
 }
 
 /** The facts of one command. Each is applied to a draft, so that the next is decided after it. */
@@ -47,25 +49,36 @@ export class Turn {
   }
 
   /** Logs a decision about a suspect, together with what it now is. */
-  decided({ id, ...cue }: Cue, suspect: Suspect, decided: Omit<Decided, "reason">): void {
+  decided({ id, reason, seen }: Cue, suspect: Suspect, decided: Omit<Decided, "reason">): void {
     const { cluster, namespace, workload, incident } = suspect;
     const key = suspectKey(cluster, suspect.uid, suspect.family);
     const record = this.state.incidents.get(incident) && incident;
     const changes = changesOf(this.state.suspects.get(key), suspect);
-    const data = { ...cue, ...decided, suspect: [key, changes] } satisfies Decided;
+    const { decision, gate, why, causes, lifts, at } = decided;
+    const data: Decided = {
+      decision,
+      gate,
+      why,
+      reason,
+      seen,
+      suspect: [key, changes],
+      causes,
+      lifts,
+      at,
+    };
     this.add({ type: triageDecided, causationid: id, cluster, namespace, workload, record, data });
   }
 
   sight(cue: Cue, sighting: Sighting): void {
     const { suspect, time } = sighting;
-    const { incident: existing, ...verdict } = admission(
-      this.config,
-      this.state,
-      sighting,
-      cue.reason,
-    );
-    const incident = verdict.decision === "opened" ? this.#open(cue, sighting) : existing;
-    const joins = verdict.decision === "opened" || verdict.decision === "folded";
+    const {
+      incident: existing,
+      decision,
+      gate,
+      why,
+    } = admission(this.config, this.state, sighting, cue.reason);
+    const incident = decision === "opened" ? this.#open(cue, sighting) : existing;
+    const joins = decision === "opened" || decision === "folded";
     const causes = joins ? causesOf(suspect).map(({ key }) => key) : undefined;
     if (joins && suspect.kind === "Node") causes?.push(anyNodeCause(suspect.cluster));
     // One that is only out of scope for now stays with its incident, and is no reason to keep it open.
@@ -73,10 +86,14 @@ export class Turn {
     const stored = stays
       ? this.state.suspects.get(suspectKey(suspect.cluster, suspect.uid, suspect.family))
       : undefined;
-    const next = stored ?? { ...suspect, incident: incident ?? "", gate: verdict.gate ?? "" };
+    const next =
+      stored ??
+      Object.assign(blankSuspect(), suspect, { incident: incident ?? "", gate: gate ?? "" });
     if (existing) this.#describe(existing, suspect);
     this.decided(cue, next, {
-      ...verdict,
+      decision,
+      gate,
+      why,
       causes,
       lifts: (incident && suspect.gate) || undefined,
       at: time,
@@ -116,10 +133,12 @@ export class Turn {
     const incident = this.state.incidents.get(record);
     if (!incident) return;
     const { family } = suspect;
+    const room = this.config.maxSymptoms - incident.notes;
+    const graver = isGraver(suspect.severity, incident.severity);
+    if (room < 1 && !graver) return;
     const topic = topicOf(suspect);
     const text = symptomOf(suspect);
-    const room = this.config.maxSymptoms - incident.notes;
-    if (isGraver(suspect.severity, incident.severity)) {
+    if (graver) {
       this.note(record, { kind: "escalation", family, topic, text: `Now critical. ${text}` });
     } else if (room === 1 && !incident.topics.includes(topic)) {
       this.note(record, {

@@ -179,7 +179,7 @@ describe("aggregates", () => {
 
   describe("with a snapshot", () => {
     const grow = async (one) => {
-      for (let round = 0; round < 45; round++) await one.count({ padding: "x".repeat(400_000) });
+      for (let round = 0; round < 130; round++) await one.count({ padding: "x".repeat(400_000) });
     };
     const manifestOf = async ({ log }) => {
       const request = { last_by_subj: "fleetlog.snapshots.counter.latest" };
@@ -208,7 +208,7 @@ describe("aggregates", () => {
 
     it("ignores one of another state version, or that is damaged", async () => {
       const one = await snapshotted();
-      assert.deepEqual([await (await replica({ stateVersion: 2 })).total(), evolved], [45, 45]);
+      assert.deepEqual([await (await replica({ stateVersion: 2 })).total(), evolved], [130, 130]);
       const { first } = await manifestOf(one);
       await one.log.session.manager.streams.deleteMessage("FLEETLOG_SNAPSHOTS", first + 1, false);
       assert.deepEqual((await replica()).peek("a.b").state, one.peek("a.b").state);

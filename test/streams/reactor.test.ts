@@ -25,6 +25,7 @@ describe("a reactor", () => {
     const reactor = new Reactor(own, {
       name: "comments",
       stream: "GITHUB",
+      types: ["asked"],
       plan,
       ensure,
       firstRetryMs: 20,

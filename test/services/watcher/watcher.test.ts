@@ -227,6 +227,22 @@ describe("the watcher", () => {
     assert.equal((await stack.admin.get(record)).fields.symptoms.version, 2);
   });
 
+  it("is not stopped by events that make its decisions too big for one commit", async () => {
+    const long = (index) => `${index}${"\u0001".repeat(250)}`;
+    server.emit(
+      times(250, (index) =>
+        oom(index, {
+          involvedObject: { kind: "Pod", namespace: "shop", name: long(index), uid: long(index) },
+          type: "Normal",
+          message: long(index),
+        }),
+      ),
+    );
+    server.emit([oom("api")]);
+    await count("open", 1);
+    await rowsBecome("select count(*) from triage_decisions", ["251"]);
+  });
+
   it("mutes and unmutes from the command line", async () => {
     const { id } = JSON.parse(
       (await fleetlog("admin", ["mute", "shop/api", "--for", "2h", "--json"])).stdout,
