@@ -33,7 +33,7 @@ const Environment = z.object({
     .optional(),
   FLEETLOG_HOST: z.string().default("127.0.0.1"),
   FLEETLOG_PORT: Port.default(7420),
-  FLEETLOG_METRICS_PORT: Port.default(7421),
+  FLEETLOG_METRICS_PORT: Port.optional(),
   FLEETLOG_ADMIN_KEY: z.string().min(24, "must be at least 24 characters").optional(),
   FLEETLOG_REPLICAS: z.coerce.number().int().min(1).max(5).default(1),
   FLEETLOG_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
@@ -70,7 +70,8 @@ export function configFromEnvironment(variables: Record<string, string | undefin
     databaseUrl: parsed.DATABASE_URL,
     host: parsed.FLEETLOG_HOST,
     port: parsed.FLEETLOG_PORT,
-    metricsPort: parsed.FLEETLOG_METRICS_PORT,
+    // Replicas that share a machine need only be told apart by one port.
+    metricsPort: parsed.FLEETLOG_METRICS_PORT ?? (parsed.FLEETLOG_PORT === 7420 ? 7421 : 0),
     adminKey: parsed.FLEETLOG_ADMIN_KEY,
     logLevel: parsed.FLEETLOG_LOG_LEVEL,
     webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,

@@ -14,6 +14,8 @@ export interface Content {
   field: string;
   op: Write["op"] | "lapse";
   value?: unknown;
+  /** For an ack: the field that it named. */
+  scope?: string;
   expected_version?: number;
   based_on?: string[];
   evidence?: string;

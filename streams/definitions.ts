@@ -8,7 +8,7 @@ import { apiCodes, hasApiCode } from "./failures.ts";
 const GiB = 1024 ** 3;
 
 /** NATS's default `max_payload`, which counts headers too. */
-const maxMessageBytes = 1024 * 1024;
+export const maxMessageBytes = 1024 * 1024;
 export const maxCommitBytes = maxMessageBytes - 8 * 1024;
 
 /** Each stream owns the subjects under its prefix. */

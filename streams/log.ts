@@ -14,7 +14,12 @@ import gte from "semver/functions/gte.js";
 import type { StreamName } from "../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../schemas/errors.ts";
 import { Clock } from "./clock.ts";
-import { ensureStreams, payloadBucket, type StreamOptions } from "./definitions.ts";
+import {
+  ensureStreams,
+  maxMessageBytes,
+  payloadBucket,
+  type StreamOptions,
+} from "./definitions.ts";
 import { keepTrying, unavailable } from "./failures.ts";
 
 /** Earlier servers do not sync their Raft log, whatever `sync_interval` says. */
@@ -149,6 +154,9 @@ async function openSession(
   const version = connection.info?.version ?? "0.0.0";
   if (!gte(version, minServerVersion)) {
     throw new Error(`nats-server ${version} can lose writes; use ${minServerVersion} or later`);
+  }
+  if ((connection.info?.max_payload ?? 0) < maxMessageBytes) {
+    throw new Error("nats-server's max_payload must be at least 1MB, which is its default");
   }
   const manager = await connection.jetstreamManager({ timeout: requestTimeoutMs });
   await ensureStreams(manager, options);

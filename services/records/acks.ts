@@ -3,7 +3,7 @@ import { own } from "../../schemas/json.ts";
 import type { RecordState } from "./state.ts";
 
 /** Whoever may claim a task shares its acknowledgements. Any other belong to one identity. */
-export function ackScope(spec: ClassSpec | undefined, identity: string, field: string): string {
+export function ackScope(spec: ClassSpec | undefined, identity: string, field = ackField): string {
   return own(spec?.fields, field)?.type === "task" ? field : `${field} ${identity}`;
 }
 

@@ -37,9 +37,15 @@ export class ClassController {
     const { signal } = this.#stopping;
     this.#running = keepTrying(
       "watching SharedContexts",
-      { logger: records.classes.log.logger, signal },
+      { logger: records.classes.log.logger, signal, maxPauseMs: 10_000 },
       async () => {
-        while (!signal.aborted) await this.#listAndWatch(path);
+        while (!signal.aborted) {
+          await this.#listAndWatch(path).catch((error) => {
+            // The CRD is optional, and may be installed later.
+            if (!(error instanceof KubernetesError && error.status === 404)) throw error;
+            return sleep(5000, undefined, { signal });
+          });
+        }
       },
     );
   }

@@ -1,4 +1,4 @@
-import { ackField, type ClassSpec } from "../../schemas/classes.ts";
+import type { ClassSpec } from "../../schemas/classes.ts";
 import { splitRecord } from "../../schemas/names.ts";
 import {
   type Change,
@@ -72,8 +72,7 @@ export function withChange(
   time: string,
   spec: ClassSpec | undefined,
 ): RecordState {
-  const { op, version, evidence, value } = change;
-  const name = op === "ack" ? ackField : change.field;
+  const { op, field: name, version, evidence, value } = change;
   const fields = { ...record?.fields };
   fields[name] = changedField(fieldOf(record, name), change, author, time);
   const next: RecordState = {
@@ -85,7 +84,7 @@ export function withChange(
     commits: record?.commits ?? [],
   };
   if (op === "ack") {
-    next.acks = withHandled(next, ackScope(spec, author, change.field), change.based_on ?? []);
+    next.acks = withHandled(next, ackScope(spec, author, change.scope), change.based_on ?? []);
   } else if (op === "checkpoint") {
     const saved = (change.roles ?? []).map((role) => [
       role,

@@ -41,7 +41,8 @@ export function contentOf(write: Write): Content {
           ? write.sections
           : undefined;
   return {
-    field: write.field ?? (op === "checkpoint" ? checkpointField : ackField),
+    field: op === "ack" ? ackField : (write.field ?? checkpointField),
+    scope: op === "ack" ? write.field : undefined,
     op,
     value,
     expected_version: "expected_version" in write ? write.expected_version : undefined,
@@ -50,8 +51,8 @@ export function contentOf(write: Write): Content {
   };
 }
 
-function rightsAllow({ write, content: { field, op }, premises, rights }: Case): Objection {
-  if (op === "checkpoint" || (op === "ack" && write.field === undefined)) {
+function rightsAllow({ write: { field, op }, premises, rights }: Case): Objection {
+  if (op === "checkpoint" || field === undefined) {
     if (rights.workingRoles.length === 0) {
       return { error: "FORBIDDEN", message: `${rights.identity} has no role that may write` };
     }
@@ -66,7 +67,7 @@ function rightsAllow({ write, content: { field, op }, premises, rights }: Case):
 }
 
 function classAllows({ content: { field, op, value, evidence }, spec }: Case): Objection {
-  if (!spec || op === "ack") return undefined;
+  if (!spec) return undefined;
   const fitting =
     spec.type === "task"
       ? ["claim", "renew", "release"]
@@ -157,9 +158,9 @@ function closingIsCheckpointed({ content, rights: { spec }, around }: Case): Obj
   return { error: "INVALID_CHECKPOINT", message, missing };
 }
 
-function notYetHandled({ content: { op, field, based_on = [] }, rights, around }: Case): Objection {
+function notYetHandled({ content: { op, scope, based_on = [] }, rights, around }: Case): Objection {
   if (op !== "ack") return undefined;
-  if (!isHandled(around.now, ackScope(rights.spec, rights.identity, field), based_on))
+  if (!isHandled(around.now, ackScope(rights.spec, rights.identity, scope), based_on))
     return undefined;
   return { error: "ALREADY_HANDLED", message: `already handled: ${based_on.join(", ")}` };
 }
@@ -192,7 +193,7 @@ export function judge(
 ): Change | Refusal {
   const content = contentOf(write);
   const spec = own(rights.spec.fields, content.field);
-  const current = fieldOf(around.now, write.op === "ack" ? ackField : content.field);
+  const current = fieldOf(around.now, content.field);
   const premises = content.based_on?.map(parsePremise) ?? [];
   const subject = { write, content, premises, rights, around, spec, current };
   for (const rule of rules) {

@@ -5,6 +5,7 @@ const repeated = (text: string, earlier: string[] = []) => [...earlier, text];
 
 export function agentCommands(program: Command): void {
   clientCommand(program, "verify", "check how the agents worked a record; exits 1 on a finding")
+    .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .argument("<class/id>")
     .option(
       "--agent <role-or-identity>",

@@ -17,10 +17,13 @@ async function until(stop: AbortSignal): Promise<void> {
 
 export async function serve(names: ServiceName[], options: { port?: number }): Promise<void> {
   const stop = stopSignal();
-  const config = configFromEnvironment(process.env);
+  const config = configFromEnvironment({
+    ...process.env,
+    FLEETLOG_PORT: options.port?.toString() ?? process.env.FLEETLOG_PORT,
+  });
   const logger = pino({ level: config.logLevel });
   const services = await loadServices(names.length > 0 ? names : undefined);
-  const host = await startHost({ ...config, port: options.port ?? config.port }, logger, services);
+  const host = await startHost(config, logger, services);
   logger.info({ url: host.url, metricsUrl: host.metricsUrl }, "listening");
   await until(stop);
   logger.info("draining");

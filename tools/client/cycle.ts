@@ -74,7 +74,7 @@ export class Cycle {
 
   observe({ op, field, version }: HistoryEntry): void {
     if (op === "archive") this.#leaseLost = true;
-    else if (op !== "ack" && field && version) this.#seen.set(field, version);
+    else if (field && version) this.#seen.set(field, version);
     this.#abortIfOvertaken();
   }
 

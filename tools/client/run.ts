@@ -170,7 +170,6 @@ class Scheduler {
   #observe(entry: HistoryEntry): void {
     const { record, op, field } = entry;
     this.#active.get(record)?.cycle.observe(entry);
-    if (op === "ack") return;
     const { post, options } = this.shift;
     const moved = op === "archive" || post.agent.reads.includes(field ?? "");
     const failed = this.#failed.get(record);

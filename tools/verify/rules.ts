@@ -79,7 +79,7 @@ class Audit {
     const fields = new Map<string, HistoryEntry>();
     for (const entry of this.history) {
       yield [entry, fields];
-      if (entry.outcome === "accepted" && entry.op !== "ack") fields.set(entry.field ?? "", entry);
+      if (entry.outcome === "accepted") fields.set(entry.field ?? "", entry);
     }
   }
 }

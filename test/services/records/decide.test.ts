@@ -336,7 +336,7 @@ describe("deciding record writes", () => {
     it("refuses the writes that come with premises already handled", () => {
       const bench = given(["diagnoser", plan("restart")]);
       const work = [acted("planned_action@1"), ack(["planned_action@1"], "remediation")];
-      assert.equal(bench.write("remediator", work), "actions_taken@1 remediation@1");
+      assert.equal(bench.write("remediator", work), "actions_taken@1 ack@1");
       assert.equal(bench.write("remediator", work).error, "ALREADY_HANDLED");
       const { acks, fields } = bench.view("remediator");
       assert.deepEqual(

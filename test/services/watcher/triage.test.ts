@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
+import { parse } from "yaml";
 import { after } from "../../../schemas/time.ts";
 import { TriageConfig } from "../../../schemas/triage.ts";
+import { packagePath } from "../../../services/runtime/package.ts";
 import { evolve } from "../../../services/watcher/evolve.ts";
 import { healthOf } from "../../../services/watcher/health.ts";
 import { alertInput, eventInput } from "../../../services/watcher/inputs.ts";
@@ -104,6 +107,14 @@ class Desk {
 }
 
 describe("triage", () => {
+  it("has the defaults that the manual shows", () => {
+    const manual = readFileSync(packagePath("docs", "incidents.md"), "utf8");
+    assert.deepEqual(
+      TriageConfig.parse(parse(/```yaml\n(reasons:.*?)```/s.exec(manual)[1])),
+      TriageConfig.parse({}),
+    );
+  });
+
   describe("gates", () => {
     for (const [reason, message, options, outcome, config] of [
       ["Pulling", "", {}, "filtered reason"],

@@ -41,7 +41,7 @@ class Cycle:
     def observe(self, entry: Json) -> None:
         if entry["op"] == "archive":
             self._lease_lost = True
-        elif entry["op"] != "ack":
+        else:
             self._seen[entry["field"]] = entry["version"]
         self.abort_if_overtaken()
 

@@ -179,8 +179,6 @@ class _Scheduler:
         with self._lock:
             if cycle := self._active.get(record):
                 cycle.observe(entry)
-            if op == "ack":
-                return
             moved = op == "archive" or field in post.agent.reads
             failure = self._failed.get(record)
             # New premises are a new decision, which need not wait for the old one's back-off.
