@@ -99,7 +99,7 @@ export interface Suspect {
   /** By ours. */
   sightedAt: string;
   registry?: string;
-  /** Why an image could not be pulled: the registry for now, the registry for good, or the image. */
+  /** What failed a pull: the registry for now, the registry for good, or the image. */
   pull?: "transient" | "registry" | "image";
   /** Empty for none. */
   incident: string;
@@ -125,7 +125,7 @@ export interface Decided {
   why: string;
   /** The Kubernetes reason, or the alert's name. */
   reason: string;
-  /** What it changes: the source's last state, a suspect's changed properties, a scale-up verdict. */
+  /** What it changes: the source's last state, a suspect's properties, a scale-up verdict. */
   seen?: [source: string, count: number, time: string];
   suspect?: [key: string, changes: Partial<Suspect>];
   scaleUp?: [pod: string, granted: boolean];

@@ -18,7 +18,7 @@ export interface Item {
   changes: RowChange[];
 }
 
-/** An index entry holds 2,704 bytes. A rebuild indexes last, so it cannot leave this to Postgres. */
+/** An index entry holds 2,704 bytes. A rebuild indexes last, so Postgres would say too late. */
 const maxIndexedBytes = 800;
 const indexed = [
   "actor",

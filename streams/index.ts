@@ -10,7 +10,7 @@ export { getCommit, headOf, lastSequence } from "./lookups.ts";
 export { withPayload } from "./payloads.ts";
 export { CheckpointMoved, checkedCheckpoint, project, readCheckpoint } from "./projection.ts";
 export { EffectFailure, Reactor, type ReactorKind } from "./reactor.ts";
-export { readCommits } from "./read.ts";
+export { readCommits, stampSlackMs } from "./read.ts";
 export { insert, merge, type RowChange } from "./rows.ts";
 export { Shelf } from "./shelf.ts";
 export { appended, type Chunked, draftOf, type Table } from "./state.ts";

@@ -7,6 +7,9 @@ import type { Log, Session } from "./log.ts";
 const pull = { batch: 10_000, max_bytes: 2 * 1024 * 1024, expires: nanos(5000) };
 const pullOverdueMs = 7000;
 
+/** How far an event's time may be from JetStream's stamp on its commit, which `sinceMs` goes by. */
+export const stampSlackMs = 60_000;
+
 export interface Range {
   /** A subject, which may hold wildcards. Reading is fastest without one. */
   filter?: string;

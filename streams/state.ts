@@ -1,4 +1,4 @@
-/** An aggregate's state is a few named tables. Their values are JSON, and never changed in place. */
+/** An aggregate's state is a few named tables. Their values are immutable JSON. */
 export interface Table<Value> extends Iterable<[string, Value]> {
   get(key: string): Value | undefined;
   set(key: string, value: Value): unknown;

@@ -7,13 +7,12 @@ import {
   headOf,
   type Log,
   readCommits,
+  stampSlackMs,
   streams,
   subjectOf,
   withPayload,
 } from "../../streams/index.ts";
 
-/** JetStream stamps a commit by its own clock, when it arrives. This covers both differences. */
-const stampSlackMs = 60_000;
 /** A redelivery is left out if the first delivery is among this many before it. */
 const rememberedInputs = 500_000;
 const eventsPerBatch = 1000;

@@ -1,6 +1,7 @@
 import { parse as parseForm } from "node:querystring";
 import { Webhooks } from "@octokit/webhooks";
 import type { FastifyRequest } from "fastify";
+import pLimit from "p-limit";
 import { FleetlogError, parseOrThrow } from "../../schemas/errors.ts";
 import {
   type DeliveredFact,
@@ -15,10 +16,30 @@ import type { Http } from "../runtime/http.ts";
 import { redactJson } from "../runtime/redaction.ts";
 import { factsOf } from "./payload.ts";
 
+/** Several such bodies parsed at once would hold up every other request for seconds. */
+const largeBytes = 1024 * 1024;
+
 const formType = "application/x-www-form-urlencoded";
 
 export function webhookRoutes(http: Http, appender: Appender, secret: string | undefined): void {
   const webhooks = secret === undefined ? undefined : new Webhooks({ secret });
+  const oneLargeAtATime = pLimit(1);
+  const take = async (request: FastifyRequest) => {
+    const text = request.body instanceof Buffer ? textOf(request.body) : "";
+    if (!text || !(await webhooks?.verify(text, signatureOf(request)))) throw invalidSignature();
+    const headers = parseOrThrow(WebhookHeaders, request.headers);
+    const { "x-github-delivery": id, "x-github-event": event } = headers;
+    const payload = redactJson(parseJson(isForm(request) ? formPayload(text) : text));
+    const { owner, repository, sender } = factsOf(payload);
+    const fact: DeliveredFact = { type: webhookDelivered, data: { event, payload } };
+    await appender.append(subjectOf("GITHUB", owner ?? "_", repository ?? "_", event), {
+      id,
+      source: "github",
+      actor: sender ? `github:${sender}` : "github",
+      ...fact,
+    });
+    return { delivery_id: id };
+  };
   http.post(
     "/webhooks/github",
     {
@@ -40,21 +61,9 @@ export function webhookRoutes(http: Http, appender: Appender, secret: string | u
         throw new FleetlogError("NOT_CONFIGURED", "set GITHUB_WEBHOOK_SECRET to take webhooks");
       },
     },
-    async (request) => {
-      const text = request.body instanceof Buffer ? textOf(request.body) : "";
-      if (!text || !(await webhooks?.verify(text, signatureOf(request)))) throw invalidSignature();
-      const headers = parseOrThrow(WebhookHeaders, request.headers);
-      const { "x-github-delivery": id, "x-github-event": event } = headers;
-      const payload = redactJson(parseJson(isForm(request) ? formPayload(text) : text));
-      const { owner, repository, sender } = factsOf(payload);
-      const fact: DeliveredFact = { type: webhookDelivered, data: { event, payload } };
-      await appender.append(subjectOf("GITHUB", owner ?? "_", repository ?? "_", event), {
-        id,
-        source: "github",
-        actor: sender ? `github:${sender}` : "github",
-        ...fact,
-      });
-      return { delivery_id: id };
+    (request) => {
+      const large = request.body instanceof Buffer && request.body.length > largeBytes;
+      return large ? oneLargeAtATime(take, request) : take(request);
     },
   );
 }

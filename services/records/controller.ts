@@ -33,7 +33,8 @@ export class ClassController {
     private readonly records: Records,
     namespace: string | undefined,
   ) {
-    const path = `${group}${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ""}/sharedcontexts`;
+    const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+    const path = `${group}${scope}/sharedcontexts`;
     const { signal } = this.#stopping;
     this.#running = keepTrying(
       "watching SharedContexts",

@@ -56,7 +56,7 @@ export class Cluster {
     return JSON.parse(await text(await this.open(call)));
   }
 
-  /** After any failure the kubeconfig is read again, since its credentials may have been replaced. */
+  /** After any failure the kubeconfig is read again, for its credentials may be new. */
   async open(call: KubernetesCall): Promise<IncomingMessage> {
     try {
       this.#config ??= loadKubeConfig(this.source);

@@ -1,11 +1,16 @@
 import { isHistoryEvent, recordArchived, recordWritten } from "../../schemas/record-events.ts";
-import { type Log, lastSequence, readCommits, subjectOf } from "../../streams/index.ts";
+import {
+  type Log,
+  lastSequence,
+  readCommits,
+  stampSlackMs,
+  subjectOf,
+} from "../../streams/index.ts";
 import type { Closure } from "./decide.ts";
 import { triageActor } from "./kind.ts";
 import { incidentClass, type TriageState } from "./state.ts";
 
 const subject = subjectOf("RECORDS", incidentClass);
-const stampSlackMs = 60_000;
 
 /** Finds in the log the incidents whose records have been resolved or archived, by anyone. */
 export class Closures {

@@ -119,7 +119,8 @@ export class Prober {
   ) {
     const { cluster, namespace, workload, sightedAt: after } = suspect;
     // Replicas that see the same thing within the hour give it the same id.
-    const id = `${cluster}/observed/${hash("sha256", `${key} ${health?.state} ${after} ${time.slice(0, 13)}`).slice(0, 24)}`;
+    const digest = hash("sha256", `${key} ${health?.state} ${after} ${time.slice(0, 13)}`);
+    const id = `${cluster}/observed/${digest.slice(0, 24)}`;
     const about = {
       source: "fleetlog/watcher",
       type: objectObserved,

@@ -9,13 +9,11 @@ import {
   type TriageConfig,
   triageDecided,
 } from "../../schemas/triage.ts";
-import { headOf, type Log, readCommits } from "../../streams/index.ts";
+import { headOf, type Log, readCommits, stampSlackMs } from "../../streams/index.ts";
 import { type Command, decide } from "./decide.ts";
 import { evolve } from "./evolve.ts";
 import { inputsIn } from "./feed.ts";
 import { compact, initialState } from "./state.ts";
-
-const stampSlackMs = 60_000;
 
 /** Triage in memory, in a world where nobody claims anything, so a recovery closes its incident. */
 export class Rehearser {
@@ -85,7 +83,7 @@ function compare(current: Rehearsed[], changed: Rehearsed[]): Omit<Rehearsal, "i
   return { same: pairs.length - different.length, differences: [...different, ...added] };
 }
 
-/** Runs the present and a changed configuration over the same stretch of the log. Appends nothing. */
+/** Runs the present and a changed configuration over one stretch of the log, in memory. */
 export async function rehearse(
   log: Log,
   present: TriageConfig,

@@ -81,7 +81,7 @@ export class Turn {
     const joins = decision === "opened" || decision === "folded";
     const causes = joins ? causesOf(suspect).map(({ key }) => key) : undefined;
     if (joins && suspect.kind === "Node") causes?.push(anyNodeCause(suspect.cluster));
-    // One that is only out of scope for now stays with its incident, and is no reason to keep it open.
+    // A sighting that is out of scope changes nothing about a member of an incident.
     const stays = !incident && this.state.incidents.get(suspect.incident);
     const stored = stays
       ? this.state.suspects.get(suspectKey(suspect.cluster, suspect.uid, suspect.family))

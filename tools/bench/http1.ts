@@ -6,7 +6,7 @@ export interface Answer {
   body: string;
 }
 
-/** One keep-alive connection, as lean as can be: the load shares two cores with what it measures. */
+/** One keep-alive connection, kept lean: the load shares its cores with what it measures. */
 export class Http1Connection {
   #received = "";
   #waiting: { resolve(answer: Answer): void; reject(error: Error): void } | undefined;

@@ -23,7 +23,7 @@ interface Report {
   moved?: Moved;
 }
 
-/** The caller's own key; or, in a dev folder with none chosen, the first that may write the field. */
+/** The caller's own key, or else the dev folder's first that may write the field. */
 async function moverOf(options: Common, className: string, field: string): Promise<Client> {
   const clients = usesDevKeys(options)
     ? devKeyNames.map((as) => connect({ as }))

@@ -5,7 +5,7 @@ import type { Write } from "../../schemas/writes.ts";
 
 export interface DecideContext {
   record: RecordView;
-  /** The same whenever this decision is made again, in any copy: use it to make effects idempotent. */
+  /** The same each time this decision is made, in any copy: use it to make effects idempotent. */
   key: string;
   /** Fires when a premise moves, the lease is lost or the loop stops. Throw to stop early. */
   signal: AbortSignal;
@@ -67,7 +67,7 @@ export function decisionKey(post: Post, record: RecordView): string {
   return hash("sha256", [record.record, who, ...premisesOf(post, record)].join("\n")).slice(0, 32);
 }
 
-/** The decision's writes with their premises, the acknowledgement and the release, as one request. */
+/** The decision's writes with their premises, then the acknowledgement and the release. */
 export function requestFor(
   post: Post,
   record: RecordView,

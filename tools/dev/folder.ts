@@ -49,7 +49,7 @@ export function freePort(preferred?: number): Promise<number> {
   return getPort({ host: "127.0.0.1", port: preferred });
 }
 
-/** Secrets are made once. Ports are kept while they are free, so that psql and replicas reconnect. */
+/** Secrets are made once. Ports are kept while they are free, so that clients reconnect. */
 export async function keptSettings(folder: string): Promise<Kept> {
   const path = join(folder, "secrets.json");
   const earlier: Partial<Kept> = await readFile(path, "utf8").then(JSON.parse, (error) =>

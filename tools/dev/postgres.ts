@@ -48,7 +48,7 @@ export async function startPostgres(
     async prepare() {
       const exists = await readFile(join(home, data, "PG_VERSION")).catch(() => undefined);
       if (!exists) await initialise(binaries, { home, homeToPostgres, data, password });
-      // No earlier server is left, but its number may be in use again, which Postgres would believe.
+      // No earlier server is left, but Postgres would take a reused pid for one.
       await rm(join(home, data, "postmaster.pid"), { force: true });
     },
     probe: () => ensureDatabase(urlOf("postgres")),

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent } from "../client/index.ts";
 
-// The four agents of an incident. None calls another: each wakes when a field that it reads changes.
+// The four agents of an incident. None calls another: each wakes when what it reads changes.
 
 export const recovered = "recovered";
 
