@@ -83,7 +83,7 @@ CREATE INDEX "delivery_rows_repository_index" ON "delivery_rows" USING btree ("r
 CREATE UNIQUE INDEX "event_rows_id_stream_index" ON "event_rows" USING btree ("id","stream");--> statement-breakpoint
 CREATE INDEX "event_rows_time_index" ON "event_rows" USING btree ("time");--> statement-breakpoint
 CREATE INDEX "event_rows_reason_index" ON "event_rows" USING btree ((data ->> 'reason')) WHERE type = 'fleetlog.cluster.event.v1';--> statement-breakpoint
-CREATE INDEX "event_rows_record_index" ON "event_rows" USING btree ("record") WHERE record IS NOT NULL;--> statement-breakpoint
+CREATE INDEX "event_rows_record_index" ON "event_rows" USING btree ("record");--> statement-breakpoint
 CREATE INDEX "event_rows_actor_time_index" ON "event_rows" USING btree ("actor","time");--> statement-breakpoint
 CREATE INDEX "event_rows_outcome_time_index" ON "event_rows" USING btree ("outcome","time") WHERE outcome <> 'accepted';--> statement-breakpoint
 CREATE INDEX "event_rows_correlation_id_index" ON "event_rows" USING btree ("correlation_id") WHERE correlation_id IS NOT NULL;--> statement-breakpoint

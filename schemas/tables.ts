@@ -59,7 +59,7 @@ export const eventRows = pgTable(
     index("event_rows_reason_index")
       .on(sql`(data ->> 'reason')`)
       .where(sql`type = 'fleetlog.cluster.event.v1'`),
-    index().on(table.record).where(sql`record IS NOT NULL`),
+    index().on(table.record),
     index().on(table.actor, table.time),
     index().on(table.outcome, table.time).where(sql`outcome <> 'accepted'`),
     index().on(table.correlation_id).where(sql`correlation_id IS NOT NULL`),

@@ -67,7 +67,10 @@ export function planCommit<State extends Tables<State>, Command, F extends Fact,
         if (plan.events.length > 0) break;
         throw new FleetlogError("TOO_LARGE", "the request's events do not fit in one commit");
       }
-      for (const event of events) kind.evolve(draft, event, Number.POSITIVE_INFINITY);
+      // Only the requests after this one look at the draft.
+      if (plan.results.length < requests.length - 1) {
+        for (const event of events) kind.evolve(draft, event, Number.POSITIVE_INFINITY);
+      }
       plan.events.push(...events);
       plan.encoded.push(...encoded);
       plan.results.push(result);

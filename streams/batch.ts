@@ -11,10 +11,13 @@ export type Place = Position & { stream: StreamName; subject: string };
 /** Pure. The rows depend on this event alone, so the order between streams cannot matter. */
 export type Projector = (event: Envelope, place: Place) => RowChange[];
 
+type Named = Pick<Envelope, "id" | "type">;
+
 /** An event, ready to be written. */
 export interface Item {
   place: Place;
-  event?: Envelope;
+  /** Absent for what is already parked. */
+  event?: Named;
   changes: RowChange[];
 }
 
@@ -63,7 +66,7 @@ function eventRow(event: Envelope, place: Place): RowChange {
   });
 }
 
-function parked(place: Place, error: unknown, event?: Envelope): Item {
+function parked(place: Place, error: unknown, event?: Named): Item {
   const row = { ...place, id: event?.id, type: event?.type, reason: messageOf(error) };
   return { place, changes: [insert(parkedRows, row)] };
 }
@@ -79,7 +82,7 @@ export function itemOf(
   try {
     const changes = [eventRow(event, place)];
     for (const project of projectors) changes.push(...project(event, place));
-    return { place, event, changes };
+    return { place, event: { id: event.id, type: event.type }, changes };
   } catch (error) {
     return parked(place, error, event);
   }

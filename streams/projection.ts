@@ -101,7 +101,7 @@ class Batch {
   readonly items: Item[] = [];
   bytes = 0;
   last: Commit | undefined;
-  #yieldAt = 512;
+  #yieldAt = 128;
 
   constructor(private readonly projection: Projection) {}
 
@@ -119,7 +119,7 @@ class Batch {
     this.last = commit;
     if (this.items.length < this.#yieldAt) return;
     // Lets the batch before this one go on to its next statement.
-    this.#yieldAt = this.items.length + 512;
+    this.#yieldAt = this.items.length + 128;
     await nextTurn();
   }
 }

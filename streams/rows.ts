@@ -4,24 +4,22 @@ import { getTableConfig, type PgTable } from "drizzle-orm/pg-core";
 import pg from "pg";
 import { from as copyFrom } from "pg-copy-streams";
 
-const rowsPerWrite = 256;
-
 type Row = Record<string, unknown>;
 
-export interface RowChange {
-  table: PgTable;
-  row: Row;
-  merges: boolean;
-}
+/** An insert is encoded at once, while Postgres is still busy with the batch before. */
+export type RowChange = { table: PgTable } & ({ line: string } | { row: Row });
 
 /** A row that no other event produces. */
 export function insert<T extends PgTable>(table: T, row: T["$inferInsert"]): RowChange {
-  return { table, row, merges: false };
+  const cells = layoutOf(table).columns.map(({ name, isJson }) =>
+    copyCell((row as Row)[name], isJson),
+  );
+  return { table, line: cells.join("\t") };
 }
 
 /** Creates the row, or sets the given columns of the one with the same primary key. */
 export function merge<T extends PgTable>(table: T, row: T["$inferInsert"]): RowChange {
-  return { table, row, merges: true };
+  return { table, row };
 }
 
 /** Postgres can hold neither NUL nor half a surrogate pair. Each becomes U+FFFD. */
@@ -50,37 +48,44 @@ function copyCell(value: unknown, isJson: boolean): string {
     : value;
 }
 
-function layoutOf(schema: string, table: PgTable) {
-  const { name, columns, primaryKeys } = getTableConfig(table);
-  const keys = primaryKeys[0]?.columns ?? columns.filter((column) => column.primary);
-  return {
-    target: `${pg.escapeIdentifier(schema)}.${pg.escapeIdentifier(name)}`,
-    columns: columns.map(({ name, dataType }) => ({ name, isJson: dataType === "json" })),
-    keys: keys.map((column) => column.name),
-  };
+interface Layout {
+  name: string;
+  columns: { name: string; isJson: boolean }[];
+  keys: string[];
 }
-type Layout = ReturnType<typeof layoutOf>;
+
+const layouts = new Map<PgTable, Layout>();
+
+function layoutOf(table: PgTable): Layout {
+  let layout = layouts.get(table);
+  if (!layout) {
+    const { name, columns, primaryKeys } = getTableConfig(table);
+    const keys = primaryKeys[0]?.columns ?? columns.filter((column) => column.primary);
+    layout = {
+      name: pg.escapeIdentifier(name),
+      columns: columns.map(({ name, dataType }) => ({ name, isJson: dataType === "json" })),
+      keys: keys.map((column) => column.name),
+    };
+    layouts.set(table, layout);
+  }
+  return layout;
+}
 
 function list(names: readonly string[]): string {
   return names.map(pg.escapeIdentifier).join(", ");
 }
 
-async function insertRows(client: pg.ClientBase, { target, columns }: Layout, rows: Row[]) {
-  // Encoded a few at a time, so that Postgres works on one piece while we make the next.
-  function* pieces() {
-    for (let at = 0; at < rows.length; at += rowsPerWrite) {
-      let piece = "";
-      for (const row of rows.slice(at, at + rowsPerWrite)) {
-        piece += `${columns.map(({ name, isJson }) => copyCell(row[name], isJson)).join("\t")}\n`;
-      }
-      yield piece;
-    }
-  }
-  const copy = copyFrom(`COPY ${target} (${list(columns.map(({ name }) => name))}) FROM STDIN`);
-  await pipeline(Readable.from(pieces(), { highWaterMark: 1 }), client.query(copy));
+async function insertRows(client: pg.ClientBase, schema: string, table: PgTable, lines: string[]) {
+  const { name, columns } = layoutOf(table);
+  const copy = copyFrom(
+    `COPY ${schema}.${name} (${list(columns.map(({ name }) => name))}) FROM STDIN`,
+  );
+  await pipeline(Readable.from(Buffer.from(`${lines.join("\n")}\n`)), client.query(copy));
 }
 
-async function mergeRows(client: pg.ClientBase, { target, columns, keys }: Layout, rows: Row[]) {
+async function mergeRows(client: pg.ClientBase, schema: string, table: PgTable, rows: Row[]) {
+  const { name, columns, keys } = layoutOf(table);
+  const target = `${schema}.${name}`;
   const merged = new Map<string, Row>();
   for (const row of rows) {
     const key = keys.map((name) => row[name]).join("\0");
@@ -100,14 +105,15 @@ async function mergeRows(client: pg.ClientBase, { target, columns, keys }: Layou
 
 /** Applies changes with one statement for each table. */
 export async function writeRows(client: pg.ClientBase, schema: string, changes: RowChange[]) {
-  const inserts = new Map<PgTable, Row[]>();
-  const merges = new Map<PgTable, Row[]>();
+  const tables = new Map<PgTable, { lines: string[]; rows: Row[] }>();
   for (const change of changes) {
-    const tables = change.merges ? merges : inserts;
-    const rows = tables.get(change.table);
-    if (rows) rows.push(change.row);
-    else tables.set(change.table, [change.row]);
+    const pending = tables.get(change.table) ?? { lines: [], rows: [] };
+    tables.set(change.table, pending);
+    if ("line" in change) pending.lines.push(change.line);
+    else pending.rows.push(change.row);
   }
-  for (const [table, rows] of inserts) await insertRows(client, layoutOf(schema, table), rows);
-  for (const [table, rows] of merges) await mergeRows(client, layoutOf(schema, table), rows);
+  for (const [table, { lines, rows }] of tables) {
+    if (lines.length > 0) await insertRows(client, schema, table, lines);
+    if (rows.length > 0) await mergeRows(client, schema, table, rows);
+  }
 }

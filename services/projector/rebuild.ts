@@ -147,11 +147,14 @@ export class Rebuild {
   }
 }
 
-/** An index that only queries use is much cheaper to build at the end. Gives their definitions. */
+/**
+ * An index that only queries use is much cheaper to build at the end; but not a partial one, which
+ * would cost a scan of the table for the few rows that it holds. Gives their definitions.
+ */
 async function dropLookupIndexes(client: pg.ClientBase): Promise<string[]> {
   const { rows } = await client.query<{ name: string; definition: string }>(
     `SELECT format('%I.%I', schemaname, indexname) AS name, indexdef AS definition FROM pg_indexes
-     WHERE schemaname = $1 AND indexdef NOT LIKE 'CREATE UNIQUE %'`,
+     WHERE schemaname = $1 AND indexdef NOT LIKE 'CREATE UNIQUE %' AND indexdef NOT LIKE '% WHERE %'`,
     [nextSchema],
   );
   await client.query(`DROP INDEX ${rows.map(({ name }) => name).join(", ")}`);
