@@ -133,3 +133,33 @@ LEFT JOIN fleetlog.event_rows AS d ON (d.stream, d.sequence, d.index) = ('DECISI
 WHERE e.stream = 'CLUSTER' AND e.type = 'fleetlog.cluster.alert.v1';
 
 COMMENT ON VIEW public.alerts IS 'Each alert once as it fires and once as it resolves.';
+
+CREATE OR REPLACE VIEW public.tasks AS
+SELECT t.task, t.state, t.source, t.platform, t.requester, t.record, t.created_at, t.started_at, t.ended_at,
+       s.data ->> 'conversation' AS conversation, s.data ->> 'executor' AS executor,
+       s.data #>> '{message,text}' AS request, e.data ->> 'text' AS result, t.task AS correlation_id
+FROM fleetlog.task_rows AS t
+LEFT JOIN fleetlog.event_rows AS s ON (s.id, s.stream) = (t.submitted_id, 'DECISIONS')
+LEFT JOIN fleetlog.event_rows AS e ON (e.id, e.stream) = (t.ended_id, 'DECISIONS');
+
+COMMENT ON VIEW public.tasks IS 'Each thing that was asked of the agent, in chat or over A2A.';
+COMMENT ON COLUMN public.tasks.source IS 'Who ended it: executor, supervisor or gateway-never-started.';
+COMMENT ON COLUMN public.tasks.record IS 'The incident in whose thread it was asked.';
+
+CREATE OR REPLACE VIEW public.chat_messages AS
+SELECT time, 'in' AS direction, data #>> '{address,platform}' AS platform,
+       data ->> 'conversation' AS conversation, actor AS author, 'message' AS kind, data ->> 'text' AS text,
+       (SELECT h.correlation_id FROM fleetlog.event_rows AS h
+        WHERE h.causation_id = m.id AND h.type = 'fleetlog.chat.handled.v1' LIMIT 1) AS correlation_id,
+       (SELECT max(h.record) FROM fleetlog.event_rows AS h WHERE h.causation_id = m.id) AS record, id AS event_id
+FROM fleetlog.event_rows AS m
+WHERE type = 'fleetlog.chat.message.v1' AND subject NOT LIKE 'chat.executor.%'
+UNION ALL
+SELECT time, 'out', data ->> 'platform', data ->> 'conversation', actor, data ->> 'kind', data ->> 'text',
+       correlation_id, record, id
+FROM fleetlog.event_rows
+WHERE type = 'fleetlog.chat.reply.v1' AND stream = 'DECISIONS';
+
+COMMENT ON VIEW public.chat_messages IS 'What people said, and what the gateway decided to reply.';
+COMMENT ON COLUMN public.chat_messages.author IS 'A sender who is not on the list is a pseudonym, and has no text.';
+COMMENT ON COLUMN public.chat_messages.correlation_id IS 'The task that it belongs to.';

@@ -1,7 +1,7 @@
 import bytes from "bytes";
 import { z } from "zod";
 import { type StreamName, streamNames } from "./envelope.ts";
-import { parseOrThrow } from "./errors.ts";
+import { FleetlogError, parseOrThrow } from "./errors.ts";
 import { Duration, durationMs } from "./time.ts";
 
 /** Only these may expire: every other stream is state that decisions are made from. */
@@ -42,6 +42,26 @@ const Environment = z.object({
   FLEETLOG_CLUSTERS: z.string().optional(),
   FLEETLOG_CLUSTER_NAME: z.string().max(120).default("in-cluster"),
   FLEETLOG_TRIAGE: z.string().optional(),
+  FLEETLOG_CHAT: z.string().optional(),
+  FLEETLOG_PUBLIC_URL: z.url().optional(),
+  FLEETLOG_EXECUTOR_TOKEN: z.string().optional(),
+  A2A_FIRST_EVENT_GRACE: Duration.transform(durationMs).optional(),
+  SESSION_KV_SALT: z.string().trim().optional(),
+  SLACK_APP_TOKEN: z.string().optional(),
+  SLACK_BOT_TOKEN: z.string().optional(),
+  SLACK_API_URL: z.url().optional(),
+  GOOGLE_CHAT_SUBSCRIPTION: z
+    .string()
+    .regex(
+      /^projects\/[^/]+\/subscriptions\/[^/]+$/,
+      "expected projects/PROJECT/subscriptions/NAME",
+    )
+    .optional(),
+  GOOGLE_APPLICATION_CREDENTIALS: z.string().optional(),
+  GOOGLE_CHAT_API_URL: z.url().optional(),
+  GOOGLE_PUBSUB_API_URL: z.url().default("https://pubsub.googleapis.com"),
+  DISCORD_TOKEN: z.string().optional(),
+  DISCORD_API_URL: z.url().optional(),
   FLEETLOG_AUDIENCE: z.string().default("fleetlog"),
   FLEETLOG_USER_AUDIENCE: z.string().optional(),
   FLEETLOG_CLASS_NAMESPACE: z.string().optional(),
@@ -57,6 +77,38 @@ function streamSettings(stream: StreamName, environment: object): StreamSettings
   });
   const parsed = parseOrThrow(schema, environment, "NOT_CONFIGURED");
   return { quotaBytes: parsed[quota], retentionMs: parsed[retention] };
+}
+
+/** A platform is used only if the chat file is there too: a token in a shell is not a decision. */
+function gatewaySettings(parsed: z.output<typeof Environment>) {
+  const { FLEETLOG_CHAT: file, SLACK_APP_TOKEN: appToken, SLACK_BOT_TOKEN: botToken } = parsed;
+  const { GOOGLE_CHAT_SUBSCRIPTION: subscription, DISCORD_TOKEN: token } = parsed;
+  if (file && !appToken !== !botToken) {
+    throw new FleetlogError(
+      "NOT_CONFIGURED",
+      "SLACK_APP_TOKEN and SLACK_BOT_TOKEN: both are needed",
+    );
+  }
+  const google = {
+    keyFile: parsed.GOOGLE_APPLICATION_CREDENTIALS,
+    apiUrl: parsed.GOOGLE_CHAT_API_URL,
+    pubsubUrl: parsed.GOOGLE_PUBSUB_API_URL,
+  };
+  return {
+    file,
+    publicUrl: parsed.FLEETLOG_PUBLIC_URL?.replace(/\/+$/, ""),
+    executorToken: parsed.FLEETLOG_EXECUTOR_TOKEN,
+    firstEventGraceMs: parsed.A2A_FIRST_EVENT_GRACE,
+    // Any secret that the replicas share and the log does not hold will do.
+    salt:
+      parsed.SESSION_KV_SALT ?? botToken ?? token ?? parsed.FLEETLOG_ADMIN_KEY ?? parsed.NATS_URL,
+    slack:
+      file && appToken && botToken
+        ? { appToken, botToken, apiUrl: parsed.SLACK_API_URL }
+        : undefined,
+    googleChat: file && subscription ? { subscription, ...google } : undefined,
+    discord: file && token ? { token, apiUrl: parsed.DISCORD_API_URL } : undefined,
+  };
 }
 
 export function configFromEnvironment(variables: Record<string, string | undefined>) {
@@ -75,6 +127,7 @@ export function configFromEnvironment(variables: Record<string, string | undefin
     adminKey: parsed.FLEETLOG_ADMIN_KEY,
     logLevel: parsed.FLEETLOG_LOG_LEVEL,
     webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,
+    gateway: gatewaySettings(parsed),
     watcher: {
       sources:
         (parsed.FLEETLOG_CLUSTERS ?? parsed.FLEETLOG_KUBECONFIG)

@@ -40,7 +40,14 @@ export type Origin = Pick<
 export type Fact<Type extends string = string, Data = unknown> = Partial<
   Pick<
     Envelope,
-    "actor" | "record" | "cluster" | "namespace" | "workload" | "outcome" | "causationid"
+    | "actor"
+    | "record"
+    | "cluster"
+    | "namespace"
+    | "workload"
+    | "outcome"
+    | "correlationid"
+    | "causationid"
   >
 > & { type: Type; data: Data };
 

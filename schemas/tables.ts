@@ -56,6 +56,9 @@ export const eventRows = pgTable(
     primaryKey({ columns: [table.sequence, table.index, table.stream] }),
     uniqueIndex().on(table.id, table.stream),
     index().on(table.time),
+    index("event_rows_chat_index")
+      .on(table.type, table.time)
+      .where(sql`type IN ('fleetlog.chat.message.v1', 'fleetlog.chat.reply.v1')`),
     index("event_rows_reason_index")
       .on(sql`(data ->> 'reason')`)
       .where(sql`type = 'fleetlog.cluster.event.v1'`),
@@ -121,5 +124,28 @@ export const triageRows = pgTable(
     // In this order it finds an input's first decision in one step, whatever the statistics say.
     primaryKey({ columns: [table.input_id, table.sequence, table.index] }),
     index().on(table.sequence, table.index),
+  ],
+);
+
+export const taskRows = pgTable(
+  "task_rows",
+  {
+    task: name().primaryKey(),
+    state: name(),
+    source: name(),
+    platform: name(),
+    requester: name(),
+    record: name(),
+    created_at: instant(),
+    started_at: instant(),
+    ended_at: instant(),
+    submitted_id: name(),
+    ended_id: name(),
+  },
+  (table) => [
+    index().on(table.created_at),
+    index().on(table.state),
+    index().on(table.requester),
+    index().on(table.record).where(sql`record IS NOT NULL`),
   ],
 );

@@ -7,6 +7,10 @@ export function after(time: string, ms: number): string {
   return new Date(Date.parse(time) + ms).toISOString();
 }
 
+export function elapsedMs(from: string, to: string): number {
+  return Date.parse(to) - Date.parse(from);
+}
+
 export function later(time: string, other: string | undefined): string {
   return other !== undefined && other > time ? other : time;
 }

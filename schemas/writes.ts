@@ -2,6 +2,7 @@ import { z } from "zod";
 import { checkpointField } from "./classes.ts";
 import { JsonValue } from "./json.ts";
 import { FieldName, PremiseText } from "./names.ts";
+import type { RecordView } from "./record-views.ts";
 
 export const maxWriteBytes = 256 * 1024;
 export const maxWritesPerRequest = 100;
@@ -90,3 +91,19 @@ export const Moved = z.object({
   current_evidence: z.string().nullable(),
 });
 export type Moved = z.infer<typeof Moved>;
+
+/** The checkpoint that the incidents class asks for, and the write that closes the record. */
+export function closingWrites({ fields: { status } }: RecordView, note: string): Write[] {
+  if (status?.value === "resolved") return [];
+  const version = status?.version ?? 0;
+  return [
+    { op: "checkpoint", sections: { progress: note } },
+    {
+      op: "set",
+      field: "status",
+      value: "resolved",
+      expected_version: version,
+      based_on: [`status@${version}`],
+    },
+  ];
+}

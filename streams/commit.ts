@@ -78,7 +78,7 @@ export function stamp<F extends Fact>(
     namespace: fact.namespace,
     workload: fact.workload,
     outcome: fact.outcome,
-    correlationid: origin.correlationid,
+    correlationid: fact.correlationid ?? origin.correlationid,
     causationid: fact.causationid ?? origin.causationid,
     traceparent: origin.traceparent,
     data: fact.data,

@@ -40,6 +40,8 @@ export interface Session {
 export interface LogOptions extends StreamOptions {
   /** One or more `nats://[USER:PASSWORD@]HOST:PORT`, separated by commas. */
   url: string;
+  /** For a client that only appends: it neither creates nor checks the streams. */
+  guest?: boolean;
 }
 
 /** The connection to JetStream. It connects in the background, and again for ever. */
@@ -159,7 +161,7 @@ async function openSession(
     throw new Error("nats-server's max_payload must be at least 1MB, which is its default");
   }
   const manager = await connection.jetstreamManager({ timeout: requestTimeoutMs });
-  await ensureStreams(manager, options);
+  if (!options.guest) await ensureStreams(manager, options);
   const payloads = await connection.jetstream({ timeout: 10_000 }).views.os(payloadBucket.name, {
     storage: StorageType.File,
     replicas: options.replicas,

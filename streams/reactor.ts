@@ -21,7 +21,7 @@ export interface ReactorKind<Input> {
   /** Pure: what should be made true because of this event. */
   plan(event: Envelope): Effect<Input>[];
   /** Makes it true if it is not yet. It may run again after a crash, so it must look first. */
-  ensure(effect: Effect<Input>, signal: AbortSignal): Promise<unknown>;
+  ensure(effect: Effect<Input>, signal: AbortSignal, attempt: number): Promise<unknown>;
   /** How long one attempt may take. After that another replica takes over. */
   leaseMs?: number;
   firstRetryMs?: number;
@@ -169,15 +169,17 @@ export class Reactor<Input> {
     try {
       const attempt = await execute({ lease: effect.key, leaseMs });
       if (attempt === 0) return;
-      const outcome = await this.#kind.ensure(effect as Effect<Input>, deadline.signal).then(
-        (result): EffectCommand => ({ succeed: effect.key, attempt, result }),
-        (error): EffectCommand => ({
-          fail: effect.key,
-          attempt,
-          reason: messageOf(error).slice(0, 1000),
-          retryMs: this.#retryMs(attempt, error),
-        }),
-      );
+      const outcome = await this.#kind
+        .ensure(effect as Effect<Input>, deadline.signal, attempt)
+        .then(
+          (result): EffectCommand => ({ succeed: effect.key, attempt, result }),
+          (error): EffectCommand => ({
+            fail: effect.key,
+            attempt,
+            reason: messageOf(error).slice(0, 1000),
+            retryMs: this.#retryMs(attempt, error),
+          }),
+        );
       await execute(outcome);
     } finally {
       clearTimeout(timer);
@@ -187,7 +189,8 @@ export class Reactor<Input> {
 
   #retryMs(attempt: number, error: unknown): number | undefined {
     const retry = error instanceof EffectFailure ? error.retry : undefined;
-    if (retry === "never" || attempt >= this.#kind.maxAttempts) return undefined;
+    // Being told to wait is not a failure that counts.
+    if (retry === "never" || (!retry && attempt >= this.#kind.maxAttempts)) return undefined;
     return retry?.afterMs ?? Math.min(300_000, this.#kind.firstRetryMs * 2 ** (attempt - 1));
   }
 }

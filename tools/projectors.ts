@@ -1,6 +1,7 @@
+import { projectTasks } from "../services/gateway/projection.ts";
 import { projectGithub } from "../services/github/projection.ts";
 import { projectRecords } from "../services/records/projection.ts";
 import { projectTriage } from "../services/watcher/projection.ts";
 
 /** Every service's projection. The projector's thread loads this module. */
-export const projectors = [projectRecords, projectGithub, projectTriage];
+export const projectors = [projectRecords, projectGithub, projectTriage, projectTasks];

@@ -1,2 +1,9 @@
-export const serviceNames = ["records", "github", "watcher", "projector", "forensics"] as const;
+export const serviceNames = [
+  "records",
+  "github",
+  "watcher",
+  "gateway",
+  "projector",
+  "forensics",
+] as const;
 export type ServiceName = (typeof serviceNames)[number];

@@ -7,14 +7,16 @@ const modules = {
   records: () => import("../services/records/index.ts"),
   github: () => import("../services/github/index.ts"),
   watcher: () => import("../services/watcher/index.ts"),
+  gateway: () => import("../services/gateway/index.ts"),
   projector: () => import("../services/projector/index.ts"),
   forensics: () => import("../services/forensics/index.ts"),
 } satisfies Record<ServiceName, unknown>;
 
 /** Loads only the services that a process hosts. This is the one place that knows them all. */
 export async function loadServices(names: readonly ServiceName[] = serviceNames): Promise<Hosted> {
-  // The watcher writes incidents through its own process's record API.
-  const needed: ServiceName[] = names.includes("watcher") ? ["records", ...names] : [...names];
+  // These two reach incidents through their own process's record API.
+  const needed: ServiceName[] =
+    names.includes("watcher") || names.includes("gateway") ? ["records", ...names] : [...names];
   const loaded = await Promise.all([...new Set(needed)].map((name) => modules[name]()));
   return {
     services: loaded.map(({ start }) => start),

@@ -1,5 +1,7 @@
 import { createReadStream } from "node:fs";
 import { LineCounter, parseAllDocuments } from "yaml";
+import type { z } from "zod";
+import { describeIssues, FleetlogError } from "../../schemas/errors.ts";
 
 const maxFileBytes = 4 * 1024 * 1024;
 
@@ -41,4 +43,14 @@ export async function readOneDocument(path: string): Promise<unknown> {
   const [first, second] = await readDocuments(path);
   if (second) throw new Error(`${path}:${second.line}: expected one document`);
   return first?.value;
+}
+
+/** A service's settings from a file, or its defaults without one. */
+export async function readSettings<Schema extends z.ZodType>(
+  schema: Schema,
+  file: string | undefined,
+): Promise<z.output<Schema>> {
+  const { data, error } = schema.safeParse(file ? await readOneDocument(file) : {});
+  if (error) throw new FleetlogError("NOT_CONFIGURED", `${file}: ${describeIssues(error)}`);
+  return data;
 }

@@ -53,7 +53,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     tools: new Tools(http, logger),
     projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
-    ownApi: (name) => ownApi(() => urlOf(http.server), identity.ownToken(name)),
+    ownApi: (name, grants) => ownApi(() => urlOf(http.server), identity.ownToken(name, grants)),
     database() {
       if (!config.databaseUrl) throw new FleetlogError("NOT_CONFIGURED", "DATABASE_URL: required");
       database ??= openDatabase(config.databaseUrl, logger);

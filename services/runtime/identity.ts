@@ -60,10 +60,10 @@ export class Identity {
     return { identity: key.identity, grants: key.grants, isValid };
   }
 
-  /** A token for one of this process's own services. It has no grant, and ends with the process. */
-  ownToken(identity: string): string {
+  /** A token for one of this process's own services. It ends with the process. */
+  ownToken(identity: string, granted: readonly Grant[] = []): string {
     const token = newToken();
-    this.#unlogged.set(hashToken(token), { identity, grants: [], isValid: () => true });
+    this.#unlogged.set(hashToken(token), { identity, grants: granted, isValid: () => true });
     return token;
   }
 

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Config } from "../../schemas/config.ts";
+import type { Grant } from "../../schemas/keys.ts";
 import type { Log } from "../../streams/index.ts";
 import type { Database } from "./database.ts";
 import type { Http } from "./http.ts";
@@ -16,7 +17,7 @@ export interface Runtime {
   tools: Tools;
   metrics: Registry;
   /** The process's own HTTP API, called as this identity. */
-  ownApi(identity: string): OwnApi;
+  ownApi(identity: string, grants?: readonly Grant[]): OwnApi;
   /** Throws when `DATABASE_URL` is not set. */
   database(): Database;
   /** The URL of a module whose `projectors` are every service's, hosted here or not. */

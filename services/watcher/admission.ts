@@ -1,6 +1,7 @@
+import { elapsedMs } from "../../schemas/time.ts";
 import type { Decided, TriageConfig } from "../../schemas/triage.ts";
 import { gateOf, muteOf, outOfScope, type Sighting } from "./gates.ts";
-import { elapsedMs, type TriageState } from "./state.ts";
+import type { TriageState } from "./state.ts";
 import { causesOf, nodeCause, nodeNotReady } from "./suspects.ts";
 
 export type Admission = Pick<Decided, "decision" | "gate" | "why"> & { incident?: string };

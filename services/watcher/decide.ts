@@ -4,8 +4,8 @@ import {
   clusterEventSeen,
   objectObserved,
 } from "../../schemas/cluster.ts";
-import { isAfter, type Position } from "../../schemas/envelope.ts";
-import { after, durationMs } from "../../schemas/time.ts";
+import { isAfter } from "../../schemas/envelope.ts";
+import { after, durationMs, elapsedMs } from "../../schemas/time.ts";
 import {
   incidentEnded,
   type Mute,
@@ -19,8 +19,8 @@ import {
   triageMuted,
   triageUnmuted,
 } from "../../schemas/triage.ts";
-import type { Decision } from "../../streams/index.ts";
-import { cursorIn, elapsedMs, suspectAt, type TriageState } from "./state.ts";
+import { cursorIn, type Decision, type FedInput } from "../../streams/index.ts";
+import { suspectAt, type TriageState } from "./state.ts";
 import { alertSuspect, eventSuspect, familyOf, recoveries, suspectKey } from "./suspects.ts";
 import { type Cue, Turn } from "./turn.ts";
 
@@ -39,7 +39,7 @@ export interface Closure {
 }
 
 export type Command =
-  | { config: TriageConfig; logId: string; inputs: { position: Position; input?: ClusterInput }[] }
+  | { config: TriageConfig; logId: string; inputs: Omit<FedInput, "subject">[] }
   | { config: TriageConfig; closures: Closure[] }
   /** Every input up to this time has been decided on. */
   | { config: TriageConfig; tick: string }
@@ -73,9 +73,11 @@ export function decide(
   if ("tick" in command) tick(turn, command.tick);
   else if ("closures" in command) for (const closure of command.closures) close(turn, closure);
   else {
-    const from = cursorIn(state, command.logId);
+    const from = cursorIn(state.cursor.get("CLUSTER"), command.logId);
     const fresh = command.inputs.filter(({ position }) => isAfter(position, from));
-    const ignored = fresh.flatMap(({ input }) => (input && !take(turn, input) ? [input.id] : []));
+    const ignored = fresh.flatMap(({ input }) =>
+      input?.cluster && !take(turn, input as ClusterInput) ? [input.id] : [],
+    );
     const through = fresh.at(-1)?.position;
     // The watch's own cursors are not worth an event.
     if (through && turn.facts.length + ignored.length > 0) {

@@ -1,6 +1,7 @@
 import { isMatch } from "matcher";
+import { elapsedMs } from "../../schemas/time.ts";
 import type { Mute, Suspect, TriageConfig } from "../../schemas/triage.ts";
-import { elapsedMs, staleMs, type TriageState } from "./state.ts";
+import { staleMs, type TriageState } from "./state.ts";
 import { crashLoop, imagePull, nodeNotReady, scheduling } from "./suspects.ts";
 
 export interface Hold {

@@ -1,7 +1,7 @@
 import type { Observation } from "../../schemas/cluster.ts";
+import { elapsedMs } from "../../schemas/time.ts";
 import type { Suspect, TriageConfig } from "../../schemas/triage.ts";
 import type { KubernetesObject } from "../runtime/kubernetes-watch.ts";
-import { elapsedMs } from "./state.ts";
 import { imagePull, nodeNotReady, scheduling } from "./suspects.ts";
 
 interface ContainerStatus {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { describeIssues, FleetlogError, messageOf } from "../../schemas/errors.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import { TriageConfig, triageAdvanced } from "../../schemas/triage.ts";
 import { Aggregates, Appender, keepTrying, Reactor } from "../../streams/index.ts";
-import { readOneDocument } from "../runtime/documents.ts";
+import { readSettings } from "../runtime/documents.ts";
 import type { Runtime, Service } from "../runtime/service.ts";
 import { Feed } from "./feed.ts";
 import { Fleet } from "./fleet.ts";
@@ -12,16 +12,10 @@ import { WatcherMetrics } from "./metrics.ts";
 import { incidentReactor } from "./reactor.ts";
 import { alertRoutes, muteRoutes, rehearsalRoutes } from "./routes.ts";
 
-async function loadConfig(file: string | undefined): Promise<TriageConfig> {
-  const { data, error } = TriageConfig.safeParse(file ? await readOneDocument(file) : {});
-  if (error) throw new FleetlogError("NOT_CONFIGURED", `${file}: ${describeIssues(error)}`);
-  return data;
-}
-
 export async function start(runtime: Runtime): Promise<Service> {
   const { log, logger, http } = runtime;
   const { sources, ownName, triageFile } = runtime.config.watcher;
-  const config = await loadConfig(triageFile);
+  const config = await readSettings(TriageConfig, triageFile);
   const triage: Triage = new Aggregates(log, triageKind);
   const appender = new Appender(log, "CLUSTER");
   const metrics: WatcherMetrics = new WatcherMetrics(

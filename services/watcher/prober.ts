@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { objectObserved } from "../../schemas/cluster.ts";
+import { elapsedMs } from "../../schemas/time.ts";
 import type { Suspect, TriageConfig } from "../../schemas/triage.ts";
 import { type Appender, keepTrying, subjectOf } from "../../streams/index.ts";
 import { KubernetesError } from "../runtime/kubernetes.ts";
@@ -9,7 +10,7 @@ import { admission } from "./admission.ts";
 import type { ClusterWatch } from "./cluster-watch.ts";
 import { type Health, healthOf, type Inspected } from "./health.ts";
 import { shard, type Triage } from "./kind.ts";
-import { elapsedMs, suspectAt, type TriageState } from "./state.ts";
+import { suspectAt, type TriageState } from "./state.ts";
 
 /** Up to this many objects of a namespace are asked for by name; more, by one list. */
 const maxNamed = 10;

@@ -9,10 +9,9 @@ import {
   type TriageConfig,
   triageDecided,
 } from "../../schemas/triage.ts";
-import { headOf, type Log, readCommits, stampSlackMs } from "../../streams/index.ts";
+import { headOf, inputsIn, type Log, readCommits, stampSlackMs } from "../../streams/index.ts";
 import { type Command, decide } from "./decide.ts";
 import { evolve } from "./evolve.ts";
-import { inputsIn } from "./feed.ts";
 import { compact, initialState } from "./state.ts";
 
 /** Triage in memory, in a world where nobody claims anything, so a recovery closes its incident. */
@@ -102,8 +101,8 @@ export async function rehearse(
     let timeMs = 0;
     for (const { input } of await inputsIn(log, items)) {
       timeMs = input ? Date.parse(input.time) : timeMs;
-      if (!input || timeMs < since || timeMs > until) continue;
-      for (const rehearser of both) rehearser.feed(input);
+      if (!input?.cluster || timeMs < since || timeMs > until) continue;
+      for (const rehearser of both) rehearser.feed(input as ClusterInput);
       if (++inputs % 200 === 0) await nextTurn();
     }
     if (timeMs > until + stampSlackMs) break;

@@ -1,6 +1,6 @@
-import type { Position } from "../../schemas/envelope.ts";
+import { elapsedMs } from "../../schemas/time.ts";
 import type { DigestLine, Mute, Severity, Suspect } from "../../schemas/triage.ts";
-import type { Table } from "../../streams/index.ts";
+import type { FeedCursor, Table } from "../../streams/index.ts";
 
 export const incidentClass = "incidents";
 
@@ -41,7 +41,7 @@ export interface TriageState {
   digest: Table<DigestLine & { since: string }>;
   /** By UTC day: warnings that opened an incident. */
   warnings: Table<number>;
-  cursor: Table<{ logId: string; through: Position }>;
+  cursor: Table<FeedCursor>;
 }
 
 export function initialState(): TriageState {
@@ -56,16 +56,6 @@ export function initialState(): TriageState {
     warnings: new Map(),
     cursor: new Map(),
   };
-}
-
-export function elapsedMs(from: string, to: string): number {
-  return Date.parse(to) - Date.parse(from);
-}
-
-/** Where triage stands in this CLUSTER stream. */
-export function cursorIn(state: TriageState, logId: string): Position {
-  const cursor = state.cursor.get("CLUSTER");
-  return cursor?.logId === logId ? cursor.through : { sequence: 0, index: 0 };
 }
 
 /** One that belongs to no open incident is forgotten after a while. */

@@ -123,4 +123,4 @@ export async function startStack(defer, { services = ["records"], env = {} } = {
   return stack;
 }
 
-export const allServices = ["records", "github", "watcher", "projector", "forensics"];
+export const allServices = ["records", "github", "watcher", "gateway", "projector", "forensics"];

@@ -4,6 +4,7 @@ import { againstEtcd } from "./against-etcd.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
 import { storm } from "./storm.ts";
+import { turns } from "./turns.ts";
 import { watchers } from "./watchers.ts";
 import { webhooks } from "./webhooks.ts";
 
@@ -12,6 +13,7 @@ const benchmarks = {
   replicas,
   watchers,
   storm,
+  turns,
   webhooks,
   sets: () => atScale("sets"),
   appends: () => atScale("appends"),

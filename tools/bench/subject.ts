@@ -59,6 +59,7 @@ export class Subject {
       const typed = body ? `${headers}content-type: application/json\r\n` : headers;
       const answer = await connection.send(body ? "POST" : "GET", path, typed, body);
       if (answer.status !== 200) throw new Error(`${path}: ${answer.status} ${answer.body}`);
+      return answer.body;
     });
   }
 

@@ -16,6 +16,7 @@ program
   .option("--port <n>", "0 picks a free one (default: 7420, if it is free)", wholeNumber)
   .option("--kubeconfig <file>", "watch its clusters; without it, none is contacted")
   .option("--triage <file>", "triage configuration (default: FLEETLOG_TRIAGE)")
+  .option("--chat <file>", "chat configuration (default: FLEETLOG_CHAT)")
   .option("--demo", "play an incident through the API")
   .action(async (options) => (await import("./servers.ts")).dev(options));
 
@@ -25,6 +26,11 @@ program
   .addArgument(new Argument("[service...]", "default: all").choices(serviceNames))
   .option("--port <n>", "0 picks a free one (default: FLEETLOG_PORT, or 7420)", wholeNumber)
   .action(async (names, options) => (await import("./servers.ts")).serve(names, options));
+
+clientCommand(program, "chat", "talk to the agent")
+  .argument("[message...]", "say just this, and print the answer")
+  .option("--session <name>", "go on with this conversation (default: a new one)")
+  .action(async (words, options) => (await import("./chat.ts")).chatCommand(words, options));
 
 forensicsCommands(program);
 incidentCommands(program);

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
 import type { Mute, Rehearsal } from "../../schemas/triage.ts";
-import type { Write } from "../../schemas/writes.ts";
 import { ApiError } from "../client/client.ts";
 import { show, table } from "./output.ts";
 import { type Common, clientCommand, connect, usesDevKeys, wholeNumber } from "./program.ts";
@@ -9,19 +8,9 @@ import { type Common, clientCommand, connect, usesDevKeys, wholeNumber } from ".
 async function resolve(name: string, options: Common & { note: string }): Promise<void> {
   const record = name.includes("/") ? name : `incidents/${name}`;
   const client = connect(usesDevKeys(options) ? { as: "responder" } : options);
-  const { status } = (await client.get(record)).fields;
-  if (status?.value === "resolved")
-    return show(options, [], () => `${record} was already resolved`);
-  const writes: Write[] = [
-    { op: "checkpoint", sections: { progress: options.note } },
-    {
-      op: "set",
-      field: "status",
-      value: "resolved",
-      expected_version: status?.version,
-      based_on: [`status@${status?.version}`],
-    },
-  ];
+  const { closingWrites } = await import("../../schemas/writes.ts");
+  const writes = closingWrites(await client.get(record), options.note);
+  if (writes.length === 0) return show(options, [], () => `${record} was already resolved`);
   const written = await client.writeAll(record, writes).catch((error) => {
     const lacksRole =
       error instanceof ApiError && ["FORBIDDEN", "INVALID_CHECKPOINT"].includes(error.code);

@@ -37,6 +37,7 @@ export async function dev(options: {
   port?: number;
   kubeconfig?: string;
   triage?: string;
+  chat?: string;
   demo?: boolean;
 }): Promise<void> {
   const signal = stopSignal();

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { ConsoleReplies } from "../../schemas/chat.ts";
 import type { ClassApplied, ClassView } from "../../schemas/classes.ts";
 import type { LoggedEvent } from "../../schemas/envelope.ts";
 import type { ErrorBody } from "../../schemas/errors.ts";
@@ -147,6 +148,22 @@ export class Client {
   sql(query: string, options: Partial<Omit<SqlRequest, "query">> = {}): Promise<SqlResult> {
     const body = { query, ...options };
     return this.#call({ method: "POST", path: "/v1/sql", body, timeoutMs: 600_000 });
+  }
+
+  /** Says something in one of the caller's console sessions. */
+  chat(session: string, text: string, id: string = randomUUID()): Promise<{ task: string | null }> {
+    return this.#call({
+      method: "POST",
+      path: `/v1/chat/${encodeURIComponent(session)}/messages`,
+      body: { id, text },
+    });
+  }
+
+  chatReplies(
+    session: string,
+    query: { after?: number; wait?: number } = {},
+  ): Promise<ConsoleReplies> {
+    return this.#call({ path: `/v1/chat/${encodeURIComponent(session)}/replies`, query });
   }
 
   mute(body: MuteRequest): Promise<Mute> {

@@ -1,6 +1,7 @@
 import pRetry from "p-retry";
 import type { ErrorBody, ErrorCode } from "../../schemas/errors.ts";
 import type { Moved } from "../../schemas/writes.ts";
+import { Deadline } from "../../services/runtime/deadline.ts";
 
 const requestTimeoutMs = 30_000;
 
@@ -131,35 +132,5 @@ export class Transport {
       error: "UNREACHABLE",
       message: `no answer from ${this.#url} (${reason})`,
     });
-  }
-}
-
-/** Fires after a time that can be put off, or with `outer`. `AbortSignal.any` leaks on Node 20. */
-export class Deadline {
-  readonly #controller = new AbortController();
-  readonly #timer: NodeJS.Timeout;
-  readonly #follow = () => this.#controller.abort(this.outer?.reason);
-
-  constructor(
-    ms: number,
-    private readonly outer?: AbortSignal,
-  ) {
-    const expire = () => this.#controller.abort(new DOMException("timed out", "TimeoutError"));
-    this.#timer = setTimeout(expire, ms);
-    if (outer?.aborted) this.#follow();
-    outer?.addEventListener("abort", this.#follow);
-  }
-
-  get signal(): AbortSignal {
-    return this.#controller.signal;
-  }
-
-  putOff(): void {
-    this.#timer.refresh();
-  }
-
-  clear(): void {
-    clearTimeout(this.#timer);
-    this.outer?.removeEventListener("abort", this.#follow);
   }
 }

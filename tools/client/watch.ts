@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { createParser } from "eventsource-parser";
 import type { HistoryEntry } from "../../schemas/record-views.ts";
-import { ApiError, Deadline, type Transport } from "./transport.ts";
+import { Deadline } from "../../services/runtime/deadline.ts";
+import { ApiError, type Transport } from "./transport.ts";
 
 /** The server sends a heartbeat every ten seconds. */
 const silenceMs = 30_000;

@@ -31,6 +31,7 @@ export interface DevOptions {
   port?: number;
   kubeconfig?: string;
   triage?: string;
+  chat?: string;
   logger: Logger;
   say(text: string): void;
   /** Gives up a start that has not finished. */
@@ -84,6 +85,7 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
     FLEETLOG_HOST: "127.0.0.1",
     FLEETLOG_PORT: String(options.port ?? (await freePort(usualPort))),
     FLEETLOG_REPLICAS: "1",
+    FLEETLOG_CHAT: options.chat ?? process.env.FLEETLOG_CHAT,
     FLEETLOG_KUBECONFIG: options.kubeconfig,
     FLEETLOG_TRIAGE: options.triage ?? process.env.FLEETLOG_TRIAGE,
     GITHUB_WEBHOOK_SECRET: kept.webhookSecret,

@@ -1,13 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Part, SendMessageRequest, type Task, TaskState } from "@a2a-js/sdk";
-import {
-  type Client,
-  ClientFactory,
-  DefaultAgentCardResolver,
-  JsonRpcTransportFactory,
-  RestTransportFactory,
-} from "@a2a-js/sdk/client";
+import type { Client } from "@a2a-js/sdk/client";
+import { connectA2a, textOfParts } from "../../services/runtime/a2a-client.ts";
 import type { Ask, Question } from "./protocol.ts";
 
 const maxPollMs = 1000;
@@ -27,15 +22,11 @@ function promptOf(question: Question): string {
   ].join("\n\n");
 }
 
-function textOf(parts: Part[] = []): string {
-  return parts.map(({ content }) => (content?.$case === "text" ? content.value : "")).join("");
-}
-
 /** A data part with writes; or else the text, from its last code fence if it has one. */
 function answerIn(parts: Part[]): string {
   const data = parts.findLast(({ content }) => content?.$case === "data" && content.value?.writes);
   if (data) return JSON.stringify(data.content?.value);
-  const text = textOf(parts);
+  const text = textOfParts(parts);
   const pieces = text.split(/^```\w*[ \t\r]*$/m);
   return pieces.length >= 3 ? (pieces.at(-2) ?? text) : text;
 }
@@ -58,29 +49,9 @@ async function finished(client: Client, started: Task, signal: AbortSignal): Pro
   }
 }
 
-/** Speaks A2A 1.0 or 0.3, whichever the agent's card offers. */
 export function askA2a(url: URL, headers: Record<string, string>): Ask {
-  const fetchImpl: typeof fetch = (target, init) => {
-    const sent = new Headers(init?.headers);
-    // The card may point anywhere, and the headers are for the server that the user named.
-    const named = new URL(target instanceof Request ? target.url : target).origin === url.origin;
-    if (named) for (const [name, value] of Object.entries(headers)) sent.set(name, value);
-    return fetch(target, {
-      ...init,
-      headers: sent,
-      signal: init?.signal ?? AbortSignal.timeout(10_000),
-    });
-  };
-  const options = { fetchImpl, legacyCompat: { enabled: true } };
-  const factory = new ClientFactory({
-    transports: [new JsonRpcTransportFactory(options), new RestTransportFactory(options)],
-    cardResolver: new DefaultAgentCardResolver(options),
-    // So that there is a task id to cancel by.
-    clientConfig: { polling: true },
-  });
-  const base = url.href.endsWith("/") ? url.href : `${url.href}/`;
   return async (question, signal) => {
-    const client = await factory.createFromUrl(base, ".well-known/agent-card.json");
+    const client = await connectA2a(url, headers);
     const message = {
       messageId: randomUUID(),
       role: "ROLE_USER",
@@ -97,7 +68,7 @@ export function askA2a(url: URL, headers: Record<string, string>): Ask {
     if (status?.state !== TaskState.TASK_STATE_COMPLETED) {
       const state = TaskState[status?.state ?? 0];
       throw new Error(
-        `the agent's task ended as ${state}: ${textOf(status?.message?.parts).slice(0, 200)}`,
+        `the agent's task ended as ${state}: ${textOfParts(status?.message?.parts).slice(0, 200)}`,
       );
     }
     return answerIn(artifacts.at(-1)?.parts ?? status.message?.parts ?? []);

@@ -1,6 +1,6 @@
+import { Deadline } from "../../services/runtime/deadline.ts";
 import { patiently } from "../client/cycle.ts";
 import { Agent, type Client, type RunOptions, run } from "../client/index.ts";
-import { Deadline } from "../client/transport.ts";
 import { type Ask, parseAnswer } from "./protocol.ts";
 
 export interface SidecarOptions extends RunOptions {

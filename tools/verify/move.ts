@@ -1,8 +1,8 @@
 import { parsePremise } from "../../schemas/names.ts";
 import type { HistoryEntry } from "../../schemas/record-views.ts";
 import type { Write } from "../../schemas/writes.ts";
+import { Deadline } from "../../services/runtime/deadline.ts";
 import type { Client } from "../client/client.ts";
-import { Deadline } from "../client/transport.ts";
 
 export interface Moved {
   /** The field at its new version. */

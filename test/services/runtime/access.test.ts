@@ -24,7 +24,9 @@ describe("access", () => {
     Object.keys(statuses)
       .filter((route) => statuses[route] !== status)
       .sort();
-  const open = ["GET /healthz", "GET /openapi.json", "GET /readyz"];
+  const open = ["GET /healthz", "GET /openapi.json", "GET /readyz"]
+    .concat("GET /.well-known/agent-card.json")
+    .sort();
 
   before(async () => {
     stack = await startStack(defer, { services: allServices });
@@ -50,12 +52,21 @@ describe("access", () => {
     assert.equal((await request(stack.url, undefined, "GET", "/metrics")).status, 401);
   });
 
-  it("lets a key with no role and no grant do nothing but ask who it is", async () => {
+  it("lets a key with no role and no grant do nothing but ask who it is, and chat", async () => {
     const statuses = await statusesFor((await stack.admin.createKey("nobody")).token);
     const allowed = Object.keys(statuses)
       .filter((route) => statuses[route] === 200)
       .sort();
-    assert.deepEqual(allowed, [...open, "GET /v1/classes", "GET /v1/whoami"].sort());
+    assert.deepEqual(
+      allowed,
+      [
+        ...open,
+        "GET /v1/classes",
+        "GET /v1/whoami",
+        "GET /v1/chat/{session}/replies",
+        "POST /a2a",
+      ].sort(),
+    );
   });
 
   it("creates a key that works on every replica at once, and revokes it on all", async () => {

@@ -1,0 +1,114 @@
+import { hash } from "node:crypto";
+import { DiscordAPIError, RateLimitError, REST } from "@discordjs/rest";
+import { WebSocketManager, WebSocketShardEvents } from "@discordjs/ws";
+import { EffectFailure } from "../../streams/index.ts";
+import { type Adapter, type AdapterContext, emoji, type Inbound } from "./adapter.ts";
+
+/** Guild messages, direct messages and their content. */
+const intents = (1 << 9) | (1 << 12) | (1 << 15);
+const threadExists = 160_004;
+
+interface Message {
+  id: string;
+  type: number;
+  channel_id: string;
+  guild_id?: string;
+  /** Only in a thread. */
+  position?: number;
+  content: string;
+  author: { id: string; bot?: boolean };
+  mentions?: { id: string }[];
+}
+
+/** A thread is a channel of its own here. */
+function inboundOf(self: string, message: Message): Inbound | undefined {
+  // Plain messages and replies; the rest are the system's.
+  if (message.author.bot || ![0, 19].includes(message.type)) return undefined;
+  return {
+    id: message.id,
+    address: {
+      platform: "discord",
+      channel: message.channel_id,
+      thread: message.position === undefined ? undefined : message.channel_id,
+    },
+    sender: message.author.id,
+    text: message.content.replace(new RegExp(`<@!?${self}>`, "g"), "").trim(),
+    ref: message.id,
+    addressed: !message.guild_id || (message.mentions ?? []).some(({ id }) => id === self),
+    lastChance: true,
+  };
+}
+
+function asFailure(error: unknown): never {
+  if (error instanceof RateLimitError)
+    throw new EffectFailure("Discord's rate limit", { afterMs: Math.ceil(error.retryAfter) });
+  const hopeless = error instanceof DiscordAPIError && [400, 404].includes(error.status);
+  throw hopeless ? new EffectFailure(`Discord: ${error.message}`, "never") : error;
+}
+
+export function discordAdapter(
+  settings: { token: string; apiUrl?: string },
+  { logger }: AdapterContext,
+): Adapter {
+  const { token, apiUrl: api } = settings;
+  const rest = new REST({
+    version: "10",
+    ...(api && { api }),
+    retries: 0,
+    timeout: 4000,
+    rejectOnRateLimit: () => true,
+  }).setToken(token);
+  return {
+    platform: "discord",
+    maxLength: 1900,
+    paceMs: 1000,
+    // `allowed_mentions` does it.
+    inert: (text) => text,
+    async post({ key, address, text: content, startsThread }) {
+      const path = `/channels/${address.thread ?? address.channel}/messages` as const;
+      const body = {
+        content,
+        nonce: hash("sha256", key).slice(0, 25),
+        enforce_nonce: true,
+        allowed_mentions: { parse: [] },
+      };
+      const { id } = (await rest.post(path, { body }).catch(asFailure)) as { id: string };
+      if (!startsThread) return {};
+      await rest
+        .post(`${path}/${id}/threads`, { body: { name: [...content].slice(0, 50).join("") } })
+        .catch((error) => error.code === threadExists || asFailure(error));
+      // A thread has the id of the message that it starts from.
+      return { thread: id };
+    },
+    async react({ channel, thread = channel }, ref, from, to) {
+      const path = (character: string) =>
+        `/channels/${thread}/messages/${ref}/reactions/${encodeURIComponent(character)}/@me` as const;
+      if (to) await rest.put(path(emoji[to][1])).catch(asFailure);
+      if (from) await rest.delete(path(emoji[from][1])).catch(asFailure);
+    },
+    async listen(take, signal, onUp) {
+      // It resumes and reconnects by itself, and reports only what it cannot mend.
+      const manager = new WebSocketManager({ token, intents, rest: rest as never });
+      let self = "";
+      manager.on(WebSocketShardEvents.Dispatch, ({ t: type, d: data }) => {
+        if (type === "READY") self = (data as { user: { id: string } }).user.id;
+        const inbound = type === "MESSAGE_CREATE" && inboundOf(self, data as Message);
+        if (inbound)
+          take(inbound).catch((error) =>
+            logger.warn(`a Discord message was not taken: ${error.message}`),
+          );
+      });
+      let stop = () => {};
+      try {
+        await new Promise<void>((resolve, reject) => {
+          stop = resolve;
+          signal.addEventListener("abort", stop);
+          manager.on(WebSocketShardEvents.Error, reject).connect().then(onUp, reject);
+        });
+      } finally {
+        signal.removeEventListener("abort", stop);
+        await manager.destroy();
+      }
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { GatewayConfig } from "../../schemas/chat.ts";
+import { FleetlogError } from "../../schemas/errors.ts";
+import { Feeder, keepTrying, Reactor, type ReactorKind, together } from "../../streams/index.ts";
+import { readSettings } from "../runtime/documents.ts";
+import type { Runtime, Service } from "../runtime/service.ts";
+import { a2aRoutes } from "./a2a-routes.ts";
+import { announcers } from "./announcements.ts";
+import { consoleRoutes } from "./console.ts";
+import { Conversations } from "./conversations.ts";
+import { executorName, serveExecutor } from "./executors.ts";
+import { inboxOf } from "./inbox.ts";
+import { GatewayMetrics } from "./metrics.ts";
+import { keepListening, loadAdapters } from "./platforms.ts";
+import { repliesOn } from "./replies.ts";
+
+const superviseEveryMs = 250;
+
+/** Decides on the CHAT stream, and on the passing of time. */
+async function converse(conversations: Conversations, signal: AbortSignal): Promise<never> {
+  const feeder = new Feeder(conversations.log, "CHAT");
+  const cursor = (await conversations.freshState()).cursor.get("CHAT");
+  const startMs = performance.now();
+  const supervise = async (signal: AbortSignal) => {
+    for (;;) {
+      await sleep(superviseEveryMs, undefined, { signal });
+      // No executor could renew its lease while the gateway or the log was away.
+      const order = {
+        supervise: { leasesAreFair: performance.now() - startMs > conversations.limits.lease },
+      };
+      if (conversations.wouldAct(order) && (await feeder.isCaughtUp()))
+        await conversations.execute(order);
+    }
+  };
+  return together(signal, supervise, (signal) =>
+    feeder.run(cursor, signal, (inputs, logId) => conversations.execute({ logId, inputs })),
+  );
+}
+
+export async function start(runtime: Runtime): Promise<Service> {
+  const { log, logger, draining: signal } = runtime;
+  const settings = runtime.config.gateway;
+  const config = await readSettings(GatewayConfig, settings.file);
+  const { users, incidents, executor: _, ...rest } = config;
+  const limits = {
+    ...rest,
+    firstEventGrace: settings.firstEventGraceMs ?? rest.firstEventGrace,
+    executor: executorName(config),
+  };
+  const metrics = new GatewayMetrics(runtime.metrics);
+  const adapters = await loadAdapters(settings, {
+    logger,
+    onPull: (outcome, events) => metrics.pulled(outcome, events),
+  });
+  if (incidents && !adapters.some(({ platform }) => platform === incidents.platform)) {
+    throw new FleetlogError(
+      "NOT_CONFIGURED",
+      `${settings.file}: incidents go to ${incidents.platform}, which has no credentials`,
+    );
+  }
+  const conversations = new Conversations(log, limits, (facts) => metrics.committed(facts));
+  const kinds = [
+    ...adapters.map((adapter) => repliesOn(adapter, conversations, metrics, limits.lease)),
+    ...(incidents ? announcers(incidents, conversations) : []),
+  ];
+  const reactors = kinds.map((kind) => new Reactor(log, kind as ReactorKind<unknown>));
+  const parts = [conversations.aggregates, ...reactors];
+  // A reactor starts at the end of its stream, so it must be there before the first reply.
+  const ready = async () => {
+    while (!parts.every(({ isReady }) => isReady)) await sleep(20, undefined, { signal });
+  };
+  const running = [
+    keepTrying("the gateway", { logger, signal }, () =>
+      ready().then(() => converse(conversations, signal)),
+    ),
+    ready().then(
+      () => serveExecutor(runtime, config, conversations),
+      () => {},
+    ),
+    ...adapters.map((adapter) =>
+      keepListening(
+        runtime,
+        adapter,
+        inboxOf(adapter, { conversations, users, metrics, salt: settings.salt }),
+        metrics,
+      ),
+    ),
+  ];
+  a2aRoutes(runtime, conversations);
+  consoleRoutes(runtime, conversations, metrics);
+  return {
+    assertReady() {
+      for (const part of parts) part.assertReady();
+    },
+    async stop() {
+      await Promise.all([...running, ...reactors.map((reactor) => reactor.stop())]);
+      await conversations.aggregates.stop();
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import { execFileSync, fork } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import pg from "pg";
+import { describe, drive, type Measured, medianOf, value } from "./load.ts";
+import { Subject } from "./subject.ts";
+
+const conversations = 1000;
+
+/** The A2A SDK's own server, with its store in a new database of the same Postgres. */
+async function startPeer({ dev }: Subject) {
+  const client = new pg.Client(dev.databaseUrl);
+  await client.connect();
+  await client.query("create database peer");
+  await client.end();
+  const url = Object.assign(new URL(dev.databaseUrl), { pathname: "/peer" });
+  const env = { ...process.env, DATABASE_URL: url.href };
+  execFileSync("npx", ["--no", "a2a-db", "upgrade"], { env });
+  const child = fork(new URL("./sdk-server.js", import.meta.url), { env });
+  const [port] = await once(child, "message");
+  return { child, url: `http://127.0.0.1:${port}` };
+}
+
+/** Each caller goes round conversations of its own, so that no message steers another's task. */
+async function callersOf(subject: Subject, url: string, count: number) {
+  const headers = `authorization: Bearer ${subject.dev.keys.detector}\r\na2a-version: 1.0\r\n`;
+  return (await subject.callers(count, url)).map((call, caller) => {
+    let context = caller;
+    return async () => {
+      const parts = [{ text: value() }];
+      const message = {
+        messageId: randomUUID(),
+        contextId: `c${context}`,
+        role: "ROLE_USER",
+        parts,
+      };
+      context = context + count < conversations ? context + count : caller;
+      const request = { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message } };
+      const answer = await call("/a2a", JSON.stringify(request), headers);
+      if (!answer.includes("TASK_STATE_COMPLETED")) throw new Error(answer);
+    };
+  });
+}
+
+async function compare(subject: Subject, peerUrl: string, count: number): Promise<void> {
+  const sides = [];
+  for (const [name, url] of Object.entries({ fleetlog: subject.dev.url, "SDK server": peerUrl }))
+    sides.push({ name, callers: await callersOf(subject, url, count), runs: [] as Measured[] });
+  for (let round = 0; round < 4; round++) {
+    for (const { callers, runs } of sides) {
+      runs.push(await drive(callers, { seconds: 3 }));
+      await subject.settle();
+    }
+  }
+  console.log(`A2A turns over ${conversations} conversations, ${count} at a time`);
+  for (const { name, runs } of sides)
+    console.log(`  ${name}: ${describe(medianOf(runs.slice(1)))}`);
+}
+
+/** Whole turns, from the request to the answer, with an executor that answers at once. */
+export async function turns(): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), "fleetlog-bench-"));
+  const file = join(folder, "chat.yaml");
+  await writeFile(file, "executor: {bus: bench}\nmaxInFlight: 1000\n");
+  const measure = async (subject: Subject) => {
+    const peer = await startPeer(subject);
+    const executor = new Worker(new URL("./instant-executor.js", import.meta.url), {
+      workerData: subject.dev.natsUrl,
+    });
+    try {
+      for (const count of [200, 1]) await compare(subject, peer.url, count);
+    } finally {
+      peer.child.kill();
+      await executor.terminate();
+    }
+  };
+  await Subject.use(measure, ["--chat", file]).finally(() => rm(folder, { recursive: true }));
+}
