@@ -27,6 +27,18 @@ export const GatewayConfig = z.strictObject({
         grants: z.array(Grant).default([]),
       }),
     )
+    .superRefine((users, context) => {
+      const owners = new Map<string, string>();
+      for (const [name, user] of Object.entries(users)) {
+        for (const platform of chatPlatforms.filter((platform) => user[platform])) {
+          const key = `${platform} ${user[platform]?.toLowerCase()}`;
+          const message = `is also given for ${owners.get(key)}`;
+          if (owners.has(key))
+            context.addIssue({ code: "custom", path: [name, platform], message });
+          owners.set(key, name);
+        }
+      }
+    })
     .default({}),
   incidents: z.strictObject({ platform: z.enum(chatPlatforms), channel: Id }).optional(),
   executor: z

@@ -88,6 +88,10 @@ for (const version of ["1.0", "0.3"]) {
         const job = await worker.next();
         await job.progress("halfway");
         for await (const { payload } of stream) if (payload.value.status.message) break;
+        const leaving = await stack.replica();
+        const broken = (await connect("one", leaving.url)).resubscribeTask({ id });
+        await broken.next();
+        await Promise.all([leaving.stop(), assert.rejects(collect(broken), /stopping/)]);
         const again = (await connect("one", (await stack.replica()).url)).resubscribeTask({ id });
         assert.equal(stateOf((await again.next()).value.payload.value), "WORKING");
         job.finish("found");

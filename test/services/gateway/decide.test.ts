@@ -226,3 +226,14 @@ describe("replies", () => {
     });
   });
 });
+
+describe("the list of users", () => {
+  it("gives no sender two identities", () => {
+    const users = {
+      one: { googlechat: "sre@example.com" },
+      two: { googlechat: "SRE@example.com" },
+    };
+    const [{ path, message }] = GatewayConfig.safeParse({ users }).error.issues;
+    assert.deepEqual([path, message], [["users", "two", "googlechat"], "is also given for one"]);
+  });
+});
