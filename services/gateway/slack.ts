@@ -28,6 +28,9 @@ const hopeless = [
   "thread_not_found",
 ];
 
+/** The app may not read the channel. An answer twice is then better than none. */
+const unreadable = ["missing_scope", "not_allowed_token_type", "not_in_channel", "no_permission"];
+
 interface Message {
   type: string;
   subtype?: string;
@@ -173,7 +176,12 @@ export function slackAdapter(
 
   async function post(message: Outbound) {
     const { key, address, text, layout } = message;
-    const found = message.repeated && (await earlier(message));
+    const found =
+      message.repeated &&
+      (await earlier(message).catch((error) => {
+        if (!unreadable.includes(codeOf(error))) throw error;
+        logger.warn(`Slack: ${codeOf(error)} on reading history, so a reply may appear twice`);
+      }));
     if (found) return { thread: found.ts };
     const metadata = { event_type: "fleetlog_reply", event_payload: { key } };
     const plain = {

@@ -190,7 +190,8 @@ describe("chat", () => {
   it("goes on for the others while one platform is dead, and delivers when it is back", async () => {
     const [slack, google] = await start([Slack, Google]);
     startWorker(defer, stack.nats.url, () => "answer");
-    slack.fail = true;
+    // Nor may its app look for an earlier post.
+    Object.assign(slack, { fail: true, readsHistory: false });
     for (const chat of [slack, google]) chat.say("hello");
     await shows(google, undefined, ["answer"]);
     await metricBecomes(stack.host, 'fleetlog_chat_delivery_failures_total{platform="slack"}', 1);

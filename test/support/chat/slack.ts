@@ -7,6 +7,7 @@ export class Slack extends StandIn {
   channel = "C1";
   unacknowledged = new Map();
   refusesBlocks = false;
+  readsHistory = true;
   timer = setInterval(() => this.#redeliver(), 700);
 
   environment() {
@@ -92,6 +93,7 @@ export class Slack extends StandIn {
       return names.delete(form.name) ? ok() : error("no_reaction");
     }
     if (method.startsWith("conversations.")) {
+      if (!this.readsHistory) return error("missing_scope");
       const all = this.posts
         .filter(({ parent }) => parent === form.ts)
         .map(({ ts, metadata }) => ({
