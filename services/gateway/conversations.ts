@@ -41,7 +41,7 @@ const empty = initialState();
 /** The gateway's state, the two ways into it, and a way to wait for it to change. */
 export class Conversations {
   readonly aggregates;
-  /** By task, by conversation, by the key of a handled message, and `queue`. */
+  /** By task, by conversation, and by the key of a handled message. */
   readonly #changes = new EventEmitter().setMaxListeners(0);
   readonly #appender: Appender;
 
@@ -54,7 +54,7 @@ export class Conversations {
     this.#appender = new Appender(log, "CHAT");
     this.aggregates = new Aggregates(log, gatewayKind);
     this.aggregates.on("commit", (_name, _sequence, events) => {
-      const topics = new Set<string>(["queue"]);
+      const topics = new Set<string>();
       for (const event of events) {
         const { task, conversation, key } = (event?.data ?? {}) as Record<
           string,

@@ -21,12 +21,19 @@ export interface Port {
 export class Dispatch implements Port {
   /** Starts under way, so that one waiting task does not wake every idle worker into a commit. */
   #starting = 0;
+  /** Requests that wait for a task, oldest first. A commit wakes only those that it has work for. */
+  readonly #idle = new Set<(hasWork: boolean) => void>();
 
   constructor(
     private readonly conversations: Conversations,
     private readonly executor: string,
     private readonly stopping: AbortSignal,
-  ) {}
+  ) {
+    conversations.aggregates.on("commit", () => this.#wake());
+    stopping.addEventListener("abort", () => {
+      for (const answer of this.#idle) answer(false);
+    });
+  }
 
   async next({
     poll,
@@ -35,12 +42,8 @@ export class Dispatch implements Port {
     poll: string;
     repeated: boolean;
   }): Promise<Assignment | undefined> {
-    const reserve = (state: GatewayState) => {
-      const room = this.conversations.limits.maxInFlight - inFlight(state);
-      return Math.min(room, countOf(state, "waiting")) > this.#starting && ++this.#starting;
-    };
     if (repeated) this.#starting += 1;
-    else if (!(await this.#soon("queue", pollMs, reserve))) return undefined;
+    else if (!(await this.#waitForWork())) return undefined;
     try {
       const { assignment } = await this.conversations.execute({
         start: this.executor,
@@ -52,6 +55,7 @@ export class Dispatch implements Port {
       return assignment;
     } finally {
       this.#starting -= 1;
+      this.#wake();
     }
   }
 
@@ -85,6 +89,30 @@ export class Dispatch implements Port {
 
   report(id: string, report: Report): Promise<void> {
     return this.conversations.report(this.executor, id, report);
+  }
+
+  #waitForWork(): Promise<boolean> {
+    this.stopping.throwIfAborted();
+    return new Promise((resolve) => {
+      const answer = (hasWork: boolean) => {
+        clearTimeout(timer);
+        this.#idle.delete(answer);
+        resolve(hasWork);
+      };
+      const timer = setTimeout(answer, pollMs, false);
+      this.#idle.add(answer);
+      this.#wake();
+    });
+  }
+
+  #wake(): void {
+    const { state, limits } = this.conversations;
+    const startable = Math.min(limits.maxInFlight - inFlight(state), countOf(state, "waiting"));
+    for (const answer of this.#idle) {
+      if (this.#starting >= startable) return;
+      this.#starting += 1;
+      answer(true);
+    }
   }
 
   async #soon<T>(topic: string, ms: number, look: (state: GatewayState) => T | undefined | false) {

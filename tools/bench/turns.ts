@@ -72,7 +72,7 @@ export async function turns(): Promise<void> {
       workerData: subject.dev.natsUrl,
     });
     try {
-      for (const count of [200, 8, 1]) await compare(subject, peer.url, count);
+      for (const count of [200, 16, 1]) await compare(subject, peer.url, count);
     } finally {
       peer.child.kill();
       await executor.terminate();
