@@ -109,6 +109,10 @@ export interface TaskMessage {
   text: string;
 }
 
+export function fromUser({ messages }: { messages: readonly TaskMessage[] }): TaskMessage[] {
+  return messages.filter(({ from }) => from === "user");
+}
+
 /** A task as its executor is given it. */
 export interface Assignment {
   id: string;

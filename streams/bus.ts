@@ -35,7 +35,7 @@ export async function answerBus(
   answer: (verb: string, question: unknown) => Promise<unknown>,
 ): Promise<void> {
   const { connection, lost } = await log.nextSession(signal);
-  const subscription = connection.subscribe(subjectFor(executor, "any").replace(/any$/, "*"), {
+  const subscription = connection.subscribe(subjectFor(executor, "*"), {
     queue: "gateway",
   });
   const stop = () => subscription.unsubscribe();

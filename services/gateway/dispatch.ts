@@ -1,8 +1,8 @@
-import type { Assignment, News, Report } from "../../schemas/chat.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Assignment, fromUser, type News, type Report } from "../../schemas/chat.ts";
 import { elapsedMs } from "../../schemas/time.ts";
 import { Deadline } from "../runtime/deadline.ts";
 import type { Conversations } from "./conversations.ts";
-import { fromUser } from "./reports.ts";
 import { countOf, type GatewayState, inFlight } from "./state.ts";
 
 /** The longest that a request is kept waiting for something to tell. */
@@ -51,7 +51,7 @@ export class Dispatch implements Port {
         repeated,
       });
       // What waits may be another executor's.
-      if (!assignment && !repeated) await this.#soon("nothing", 20, () => false);
+      if (!assignment && !repeated) await sleep(20);
       return assignment;
     } finally {
       this.#starting -= 1;

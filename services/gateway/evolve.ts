@@ -117,7 +117,6 @@ function submit(state: GatewayState, submission: Submission, time: string): void
     state: "submitted",
     messages: [message],
     status: "",
-    createdAt: time,
     since: time,
     run: 0,
     reaction: "",

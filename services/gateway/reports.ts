@@ -1,4 +1,10 @@
-import { isTerminal, maxMessageLength, maxResultLength, type Report } from "../../schemas/chat.ts";
+import {
+  fromUser,
+  isTerminal,
+  maxMessageLength,
+  maxResultLength,
+  type Report,
+} from "../../schemas/chat.ts";
 import { type Reaction, readStructured } from "../../schemas/structured.ts";
 import { elapsedMs } from "../../schemas/time.ts";
 import { submit } from "./messages.ts";
@@ -54,10 +60,6 @@ export function takeReport(turn: Turn, id: string, executor: string, report: Rep
     const reaction = settled ?? mark?.ask;
     if (reaction !== undefined) turn.react(task, reaction);
   }
-}
-
-export function fromUser({ messages }: Pick<Task, "messages">) {
-  return messages.filter(({ from }) => from === "user");
 }
 
 /** A message that came too late for the task to hear is not lost: it starts the next. */

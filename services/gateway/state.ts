@@ -28,7 +28,6 @@ export interface Task extends Omit<Submission, "message">, Touched {
   status: string;
   layout?: Layout;
   source?: Source;
-  createdAt: string;
   /** When it entered its state. */
   since: string;
   /** How often it has been started, by which request the last time, and until when that holds. */

@@ -1,7 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import type { Logger } from "pino";
-import type { Assignment, Report, TaskMessage, TerminalState } from "../../schemas/chat.ts";
+import {
+  type Assignment,
+  fromUser,
+  type Report,
+  type TaskMessage,
+  type TerminalState,
+} from "../../schemas/chat.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { keepTrying } from "../../streams/index.ts";
 import type { Port } from "./dispatch.ts";
@@ -33,14 +39,13 @@ export class Job {
     private readonly logger: Logger,
     private readonly onWaiting: () => void,
   ) {
-    this.#said = task.messages.filter(({ from }) => from === "user");
+    this.#said = fromUser(task);
     this.#taken = this.#said.length;
   }
 
   /** What the user had said when the task started. */
   get text(): string {
-    return this.task.messages
-      .filter(({ from }) => from === "user")
+    return fromUser(this.task)
       .map(({ text }) => text)
       .join("\n");
   }

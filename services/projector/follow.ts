@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
-import { CheckpointMoved, keepTrying, project } from "../../streams/index.ts";
+import { CheckpointMoved, keepTrying, project, together } from "../../streams/index.ts";
 import { liveSchema } from "../runtime/database.ts";
 import type { Job } from "./job.ts";
 import { migrate } from "./migrate.ts";
@@ -18,17 +19,14 @@ async function followAll(job: Job): Promise<void> {
   const { log, pool, signal } = job;
   await migrate(pool);
   await log.nextSession(signal);
-  const round = new AbortController();
-  const end = (reason: unknown) => round.abort(reason);
   // Only a closed connection tells an idle projector that Postgres has been away.
-  pool.on("error", end);
-  signal.addEventListener("abort", end);
-  if (signal.aborted) end(signal.reason);
-  const inRound = { ...job, signal: round.signal };
-  await Promise.all(streamNames.map((stream) => followStream(inRound, stream).catch(end)));
-  pool.off("error", end);
-  signal.removeEventListener("abort", end);
-  throw round.signal.reason;
+  const failWithPool = async (signal: AbortSignal) => {
+    throw (await once(pool, "error", { signal }))[0];
+  };
+  const followers = streamNames.map(
+    (stream) => (signal: AbortSignal) => followStream({ ...job, signal }, stream),
+  );
+  await together(signal, failWithPool, ...followers);
 }
 
 async function followStream({ signal, ...job }: Job, stream: StreamName): Promise<void> {

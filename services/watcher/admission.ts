@@ -39,18 +39,19 @@ export function admission(
       gate: "muted",
       why: `muted by ${mute.by} until ${mute.until} (${mute.id})`,
     };
+  const own = causesOf(suspect);
   const causes = [
     // Whatever fails on a node that has an incident is put down to that node.
     ...(suspect.node ? [nodeCause(suspect, suspect.node)] : []),
     ...(!suspect.node && suspect.family === nodeNotReady
       ? [{ key: anyNodeCause(suspect.cluster), label: "a node" }]
       : []),
-    ...causesOf(suspect),
+    ...own,
   ];
   const shared = causes.find(({ key }) => isOpen(state.causes.get(key)));
   const hold = gateOf(config, state, sighting);
   // Gates keep incidents from opening. They also keep a passing hiccup out of an unrelated one.
-  const explained = shared && shared.key !== causesOf(suspect).at(-1)?.key && hold?.gate !== "info";
+  const explained = shared && shared.key !== own.at(-1)?.key && hold?.gate !== "info";
   if (hold && !explained) return { decision: "filtered", ...hold };
   if (shared) {
     return {
@@ -69,6 +70,6 @@ export function admission(
   }
   return {
     decision: "opened",
-    why: `a new ${suspect.severity} cause: ${causesOf(suspect)[0].label}`,
+    why: `a new ${suspect.severity} cause: ${own[0].label}`,
   };
 }

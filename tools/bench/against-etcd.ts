@@ -1,13 +1,10 @@
+import { compare, type Workers } from "./compare.ts";
 import { startEtcd } from "./etcd.ts";
 import { type EtcdCaller, etcdCallers } from "./etcd-calls.ts";
-import { Dealer, describe, drive, type Measured, medianOf, value } from "./load.ts";
+import { Dealer, value } from "./load.ts";
 import { Subject } from "./subject.ts";
 
 const records = 1000;
-const rounds = 5;
-const seconds = 3;
-
-type Workers = (() => Promise<unknown>)[];
 
 export async function conditionalWriters(
   subject: Subject,
@@ -26,32 +23,6 @@ export async function conditionalWriters(
       return call(`/v1/records/bench/${id}/writes`, write);
     };
   });
-}
-
-/** Everyone takes turns. The first round warms up, and the rest give medians. */
-async function compare(
-  title: string,
-  subject: Subject,
-  ours: Workers,
-  peers: Record<string, Workers>,
-) {
-  const runs = new Map(["fleetlog", ...Object.keys(peers)].map((name) => [name, [] as Measured[]]));
-  let lagSeconds = 0;
-  for (let round = 0; round <= rounds; round++) {
-    for (const [name, measured] of runs) {
-      measured.push(await drive(peers[name] ?? ours, { seconds }));
-      lagSeconds = Math.max(lagSeconds, await subject.settle());
-    }
-  }
-  console.log(title);
-  const own = medianOf(runs.get("fleetlog")?.slice(1) ?? []);
-  for (const [name, measured] of runs) {
-    const median = medianOf(measured.slice(1));
-    const remark = peers[name]
-      ? `fleetlog is ${(own.perSecond / median.perSecond).toFixed(2)}x`
-      : `SQL caught up within ${lagSeconds.toFixed(1)} s`;
-    console.log(`  ${name.padEnd(31)} ${describe(median)}; ${remark}`);
-  }
 }
 
 export function againstEtcd(): Promise<void> {

@@ -6,7 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import pg from "pg";
-import { describe, drive, type Measured, medianOf, value } from "./load.ts";
+import { compare } from "./compare.ts";
+import { value } from "./load.ts";
 import { Subject } from "./subject.ts";
 
 const conversations = 1000;
@@ -46,21 +47,6 @@ async function callersOf(subject: Subject, url: string, count: number) {
   });
 }
 
-async function compare(subject: Subject, peerUrl: string, count: number): Promise<void> {
-  const sides = [];
-  for (const [name, url] of Object.entries({ fleetlog: subject.dev.url, "SDK server": peerUrl }))
-    sides.push({ name, callers: await callersOf(subject, url, count), runs: [] as Measured[] });
-  for (let round = 0; round < 4; round++) {
-    for (const { callers, runs } of sides) {
-      runs.push(await drive(callers, { seconds: 3 }));
-      await subject.settle();
-    }
-  }
-  console.log(`A2A turns over ${conversations} conversations, ${count} at a time`);
-  for (const { name, runs } of sides)
-    console.log(`  ${name}: ${describe(medianOf(runs.slice(1)))}`);
-}
-
 /** Whole turns, from the request to the answer, with an executor that answers at once. */
 export async function turns(): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "fleetlog-bench-"));
@@ -72,7 +58,12 @@ export async function turns(): Promise<void> {
       workerData: subject.dev.natsUrl,
     });
     try {
-      for (const count of [200, 16, 1]) await compare(subject, peer.url, count);
+      for (const count of [200, 16, 1]) {
+        const title = `A2A turns over ${conversations} conversations, ${count} at a time`;
+        const ours = await callersOf(subject, subject.dev.url, count);
+        const peers = { "SDK server": await callersOf(subject, peer.url, count) };
+        await compare(title, subject, ours, peers, 3);
+      }
     } finally {
       peer.child.kill();
       await executor.terminate();
