@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { existsSync, readFileSync, statSync } from "node:fs";
+import { createConnection } from "node:net";
 import { join } from "node:path";
 import { connect } from "nats";
 import { collect } from "../../tools/cli/output.ts";
@@ -23,10 +25,12 @@ describe("fleetlog dev", () => {
   }
   const pidOf = (name) => Number(readFileSync(join(folder, `${name}.pid`), "utf8"));
   const serversAreGone = async ({ natsUrl, databaseUrl }) => {
-    await assert.rejects(connect({ servers: new URL(natsUrl).host }), {
-      code: "CONNECTION_REFUSED",
-    });
-    await assert.rejects(query(databaseUrl, "select 1"), { code: "ECONNREFUSED" });
+    // By plain sockets: a client that reaches a server as it stops waits out its whole timeout.
+    for (const url of [natsUrl, databaseUrl]) {
+      const socket = createConnection(Number(new URL(url).port), "127.0.0.1");
+      const connected = once(socket, "connect").finally(() => socket.destroy());
+      await assert.rejects(connected, { code: "ECONNREFUSED" });
+    }
   };
 
   beforeEach(async () => {
