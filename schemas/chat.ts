@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { Fact, Position } from "./envelope.ts";
-import { Grant, KeyName } from "./keys.ts";
+import { type Confinement, Grant, KeyName } from "./keys.ts";
 import type { Layout, Reaction } from "./structured.ts";
 import { Duration, durationMs } from "./time.ts";
 
 export const chatPlatforms = ["slack", "googlechat", "discord"] as const;
 export type ChatPlatform = (typeof chatPlatforms)[number];
-export type Platform = ChatPlatform | "console" | "a2a";
+/** `github` is a comment or an issue; `system` is a task that nobody asked for. */
+export type Platform = ChatPlatform | "console" | "a2a" | "github" | "system";
 
 export const maxMessageLength = 16 * 1024;
 export const maxResultLength = 128 * 1024;
@@ -76,6 +77,9 @@ export interface ChatMessage {
   grants: Grant[];
   /** The sender is not on the list. The actor is then a pseudonym, and the text is not kept. */
   stranger?: true;
+  /** For a task that a service asks for: what it is about, and what it is confined to. */
+  record?: string;
+  pullRequest?: Confinement;
   /** A2A says which task it means, where chat means the conversation's current one. */
   a2a?: { context: string; task?: string; cancel?: true };
 }

@@ -3,6 +3,15 @@ import { z } from "zod";
 import { type StreamName, streamNames } from "./envelope.ts";
 import { FleetlogError, parseOrThrow } from "./errors.ts";
 import { Duration, durationMs } from "./time.ts";
+import { AgentVariables } from "./variables/agent.ts";
+import { AuditsVariables } from "./variables/audits.ts";
+import { ConsoleVariables } from "./variables/console.ts";
+import { ExecVariables } from "./variables/exec.ts";
+import { ForensicsVariables } from "./variables/forensics.ts";
+import { GitopsVariables } from "./variables/gitops.ts";
+import { MinterVariables } from "./variables/minter.ts";
+import { TelemetryVariables } from "./variables/telemetry.ts";
+import { VcsVariables } from "./variables/vcs.ts";
 
 /** Only these may expire: every other stream is state that decisions are made from. */
 export const inputStreams: readonly StreamName[] = ["GITHUB", "CLUSTER", "CHAT"];
@@ -128,6 +137,15 @@ export function configFromEnvironment(variables: Record<string, string | undefin
     logLevel: parsed.FLEETLOG_LOG_LEVEL,
     webhookSecret: parsed.GITHUB_WEBHOOK_SECRET,
     gateway: gatewaySettings(parsed),
+    exec: parseOrThrow(ExecVariables, environment, "NOT_CONFIGURED"),
+    minter: parseOrThrow(MinterVariables, environment, "NOT_CONFIGURED"),
+    vcs: parseOrThrow(VcsVariables, environment, "NOT_CONFIGURED"),
+    gitops: parseOrThrow(GitopsVariables, environment, "NOT_CONFIGURED"),
+    audits: parseOrThrow(AuditsVariables, environment, "NOT_CONFIGURED"),
+    console: parseOrThrow(ConsoleVariables, environment, "NOT_CONFIGURED"),
+    forensics: parseOrThrow(ForensicsVariables, environment, "NOT_CONFIGURED"),
+    telemetry: parseOrThrow(TelemetryVariables, environment, "NOT_CONFIGURED"),
+    agent: parseOrThrow(AgentVariables, environment, "NOT_CONFIGURED"),
     watcher: {
       sources:
         (parsed.FLEETLOG_CLUSTERS ?? parsed.FLEETLOG_KUBECONFIG)

@@ -1,4 +1,8 @@
 import { z } from "zod";
+import { auditErrors } from "./codes/audit.ts";
+import { forensicsErrors } from "./codes/forensics.ts";
+import { gitopsErrors } from "./codes/gitops.ts";
+import { vcsErrors } from "./codes/vcs.ts";
 
 /** Every error code, with the HTTP status that carries it. */
 export const errorStatus = {
@@ -8,6 +12,7 @@ export const errorStatus = {
   UNAUTHENTICATED: 401,
   INVALID_SIGNATURE: 401,
   FORBIDDEN: 403,
+  SECURITY_POLICY_BLOCKED: 403,
   NOT_FOUND: 404,
   QUERY_TIMEOUT: 408,
   STALE_PREMISE: 409,
@@ -39,6 +44,12 @@ export const errorStatus = {
   DATABASE_UNAVAILABLE: 503,
   PROJECTION_BEHIND: 503,
   PROJECTION_DIVERGED: 503,
+  SERVICE_UNAVAILABLE: 503,
+  CREDENTIAL_PROXY_BUSY: 503,
+  ...vcsErrors,
+  ...gitopsErrors,
+  ...auditErrors,
+  ...forensicsErrors,
 } as const;
 
 export type ErrorCode = keyof typeof errorStatus;

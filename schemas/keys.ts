@@ -1,7 +1,18 @@
 import { z } from "zod";
 import type { Fact } from "./envelope.ts";
 
-export const grants = ["alerts", "classes", "forensics", "keys", "operate"] as const;
+export const grants = [
+  "alerts",
+  "audits",
+  "classes",
+  "exec",
+  "forensics",
+  "keys",
+  "operate",
+  "suggest",
+  "tasks",
+  "vcs",
+] as const;
 export const Grant = z.enum(grants);
 export type Grant = z.infer<typeof Grant>;
 
@@ -30,7 +41,32 @@ export type CreatedKey = z.infer<typeof CreatedKey>;
 export const KeyList = z.object({ keys: z.array(KeyView) });
 export type KeyList = z.infer<typeof KeyList>;
 
-export const CallerView = z.object({ identity: z.string(), grants: z.array(Grant) });
+/** A pull request that a task is confined to. */
+export const Confinement = z.object({
+  repository: z.string(),
+  branch: z.string(),
+  number: z.int(),
+});
+export type Confinement = z.infer<typeof Confinement>;
+
+/** The task that a token was issued for. */
+export const TaskScope = z.object({
+  id: z.string(),
+  /** Who asked, and whose roles apply. Absent when nobody did. */
+  asker: z.string().optional(),
+  /** The session's id, for traces and the audit trail. */
+  context: z.string(),
+  record: z.string().optional(),
+  pullRequest: Confinement.optional(),
+  traceparent: z.string().optional(),
+});
+export type TaskScope = z.infer<typeof TaskScope>;
+
+export const CallerView = z.object({
+  identity: z.string(),
+  grants: z.array(Grant),
+  task: TaskScope.optional(),
+});
 export type CallerView = z.infer<typeof CallerView>;
 
 export const keyCreated = "fleetlog.key.created.v1";

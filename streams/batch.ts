@@ -2,7 +2,7 @@ import pg from "pg";
 import { inputStreams } from "../schemas/config.ts";
 import type { Envelope, Position, StreamName } from "../schemas/envelope.ts";
 import { messageOf } from "../schemas/errors.ts";
-import { eventRows, parkedRows } from "../schemas/tables.ts";
+import { eventRows, parkedRows } from "../schemas/tables/core.ts";
 import type { Commit } from "./commit.ts";
 import { insert, type RowChange, storableText, writeRows } from "./rows.ts";
 

@@ -7,6 +7,7 @@ export type { Commit } from "./commit.ts";
 export { streams, subjectOf } from "./definitions.ts";
 export { keepTrying } from "./failures.ts";
 export { cursorIn, type FedInput, type FeedCursor, Feeder, inputsIn, together } from "./feed.ts";
+export * from "./inspect.ts";
 export { Log, minServerVersion } from "./log.ts";
 export { getCommit, headOf, lastSequence } from "./lookups.ts";
 export { withPayload } from "./payloads.ts";

@@ -3,6 +3,12 @@ export const serviceNames = [
   "github",
   "watcher",
   "gateway",
+  "broker",
+  "minter",
+  "gitops",
+  "audit",
+  "agent",
+  "usage",
   "projector",
   "forensics",
 ] as const;

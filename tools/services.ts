@@ -8,6 +8,12 @@ const modules = {
   github: () => import("../services/github/index.ts"),
   watcher: () => import("../services/watcher/index.ts"),
   gateway: () => import("../services/gateway/index.ts"),
+  broker: () => import("../services/broker/index.ts"),
+  minter: () => import("../services/minter/index.ts"),
+  gitops: () => import("../services/gitops/index.ts"),
+  audit: () => import("../services/audit/index.ts"),
+  agent: () => import("../services/agent/index.ts"),
+  usage: () => import("../services/usage/index.ts"),
   projector: () => import("../services/projector/index.ts"),
   forensics: () => import("../services/forensics/index.ts"),
 } satisfies Record<ServiceName, unknown>;

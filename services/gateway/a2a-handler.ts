@@ -23,9 +23,9 @@ import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { type ChatMessage, isTerminal, maxMessageLength } from "../../schemas/chat.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import type { Caller } from "../runtime/identity.ts";
+import { taskIdOf } from "../runtime/tasks.ts";
 import { a2aStates, a2aTask } from "./a2a-tasks.ts";
 import type { Conversations } from "./conversations.ts";
-import { taskIdOf } from "./messages.ts";
 import type { Task } from "./state.ts";
 
 /** What the SDK carries from the request to the handler. */

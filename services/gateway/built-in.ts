@@ -92,7 +92,8 @@ async function mute(call: Call, target: string | undefined, duration = "1h"): Pr
 export function builtIn(apiOf: (task: Assignment) => OwnApi): Handler {
   return async (job) => {
     const { task, signal } = job;
-    const call: Call = (path, body) => apiOf(task)(path, { body, signal, causationId: task.id });
+    const call: Call = (path, body) =>
+      apiOf(task)(path, { body, signal, origin: { causationid: task.id } });
     const [command = "", name = task.record, duration] = job.text.trim().split(/\s+/);
     try {
       if (/^incidents$/i.test(command)) return await incidents(call);

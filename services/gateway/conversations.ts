@@ -3,8 +3,6 @@ import {
   type ChatMessage,
   executorReported,
   type GatewayFact,
-  maxMessageLength,
-  messageReceived,
   type Report,
 } from "../../schemas/chat.ts";
 import type { Origin } from "../../schemas/envelope.ts";
@@ -15,7 +13,8 @@ import {
   type Log,
   subjectOf,
 } from "../../streams/index.ts";
-import { redactJson, redactText } from "../runtime/redaction.ts";
+import { redactJson } from "../runtime/redaction.ts";
+import { appendMessage } from "../runtime/tasks.ts";
 import { type Command, decide, type Order, type Result } from "./decide.ts";
 import { evolve } from "./evolve.ts";
 import { compact, type GatewayState, initialState } from "./state.ts";
@@ -90,16 +89,8 @@ export class Conversations {
   }
 
   /** Resolves once the message is in the log, from where some replica will take it up. */
-  async receive(id: string, origin: Origin, message: ChatMessage): Promise<void> {
-    const data = { ...message, text: redactText(message.text).slice(0, maxMessageLength) };
-    const { platform } = message.address;
-    await this.#appender.append(subjectOf("CHAT", platform), {
-      id,
-      source: platform,
-      type: messageReceived,
-      ...origin,
-      data,
-    });
+  receive(id: string, origin: Origin, message: ChatMessage): Promise<void> {
+    return appendMessage(this.#appender, id, origin, message);
   }
 
   async report(executor: string, id: string, report: Report): Promise<void> {

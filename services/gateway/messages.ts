@@ -7,6 +7,7 @@ import {
 } from "../../schemas/chat.ts";
 import { type Reaction, statusWords, stopWords } from "../../schemas/structured.ts";
 import { after, elapsedMs } from "../../schemas/time.ts";
+import { taskIdOf } from "../runtime/tasks.ts";
 import { countOf, inFlight, isLive, isRemembered, sessionAt, type Task } from "./state.ts";
 import type { Turn } from "./turn.ts";
 
@@ -23,11 +24,6 @@ const askWords: [Reaction, RegExp][] = [
   ["fleet", /\b(fleet|clusters)\b/i],
   ["board", /\b(board|backlog)\b/i],
 ];
-
-/** From the message's id, so that a repeat names the same task. */
-export function taskIdOf(messageId: string): string {
-  return `task-${hash("sha256", messageId).slice(0, 24)}`;
-}
 
 export function once(turn: Turn, key: string): boolean {
   const handled = turn.state.handled.get(key);

@@ -1,6 +1,6 @@
 import { type GatewayFact, taskChanged, taskEnded, taskSubmitted } from "../../schemas/chat.ts";
 import type { Stored } from "../../schemas/envelope.ts";
-import { taskRows } from "../../schemas/tables.ts";
+import { taskRows } from "../../schemas/tables/core.ts";
 import { merge, type Projector } from "../../streams/index.ts";
 
 export const projectTasks: Projector = (envelope, { stream }) => {

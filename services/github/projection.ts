@@ -1,5 +1,5 @@
 import { type DeliveredFact, webhookDelivered } from "../../schemas/github.ts";
-import { deliveryRows } from "../../schemas/tables.ts";
+import { deliveryRows } from "../../schemas/tables/core.ts";
 import { insert, type Projector } from "../../streams/index.ts";
 import { factsOf } from "./payload.ts";
 

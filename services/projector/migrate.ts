@@ -1,5 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import pg from "pg";
 import { streamNames } from "../../schemas/envelope.ts";
@@ -40,7 +41,9 @@ async function writeSetting(client: pg.ClientBase, name: string, value: unknown)
 
 /** Points the views at the live tables; unless `always`, only if they are missing or changed. */
 export async function ensureViews(client: pg.ClientBase, always: boolean): Promise<void> {
-  const script = await readFile(packagePath("migrations", "views.sql"), "utf8");
+  const folder = packagePath("migrations", "views");
+  const files = (await readdir(folder)).sort().map((name) => readFile(join(folder, name), "utf8"));
+  const script = (await Promise.all(files)).join("\n");
   const views = Array.from(script.matchAll(/^CREATE OR REPLACE VIEW (\S+)/gm), ([, name]) => name);
   const digest = hash("sha256", script);
   const missing = "SELECT FROM unnest($1::text[]) AS name WHERE to_regclass(name) IS NULL";

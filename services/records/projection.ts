@@ -5,7 +5,7 @@ import {
   recordArchived,
   recordWritten,
 } from "../../schemas/record-events.ts";
-import { classRows, fieldRows, recordRows } from "../../schemas/tables.ts";
+import { classRows, fieldRows, recordRows } from "../../schemas/tables/core.ts";
 import { merge, type Projector, type RowChange } from "../../streams/index.ts";
 
 /** Longer text would not fit in the index. The field itself keeps the whole value. */

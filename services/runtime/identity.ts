@@ -1,7 +1,13 @@
 import type { Config } from "../../schemas/config.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
-import { type CreatedKey, type Grant, grants, type KeyView } from "../../schemas/keys.ts";
+import {
+  type CreatedKey,
+  type Grant,
+  grants,
+  type KeyView,
+  type TaskScope,
+} from "../../schemas/keys.ts";
 import { Aggregates, type Log } from "../../streams/index.ts";
 import { hashToken, type KeyCommand, keysKind, newToken, tokenPrefix } from "./keys.ts";
 import { TokenReviewer } from "./token-review.ts";
@@ -11,6 +17,8 @@ const shard = "0";
 export interface Caller {
   identity: string;
   grants: readonly Grant[];
+  /** Set for a task's token, with which an executor acts for whoever asked. */
+  task?: TaskScope;
   /** False once the credential has been revoked, so that a long response can end. */
   isValid(): boolean;
 }

@@ -32,3 +32,13 @@ export interface Service {
   /** Called once the requests in flight have been answered. */
   stop?(): Promise<void>;
 }
+
+/** Several parts as one service. */
+export function allOf(parts: readonly Service[]): Service {
+  return {
+    assertReady() {
+      for (const part of parts) part.assertReady?.();
+    },
+    stop: async () => void (await Promise.all(parts.map((part) => part.stop?.()))),
+  };
+}

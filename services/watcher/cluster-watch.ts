@@ -8,9 +8,9 @@ import {
   lastSequence,
   subjectOf,
 } from "../../streams/index.ts";
+import type { Found } from "../runtime/clusters.ts";
 import { Cluster } from "../runtime/kubernetes.ts";
 import { watchCollection } from "../runtime/kubernetes-watch.ts";
-import type { Found } from "./discovery.ts";
 import { eventId, eventInput, type RawEvent } from "./inputs.ts";
 
 const appendsAtOnce = 500;

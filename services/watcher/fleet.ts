@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TriageConfig } from "../../schemas/triage.ts";
+import { discover, type Found } from "../runtime/clusters.ts";
 import { ClusterWatch, type WatchContext } from "./cluster-watch.ts";
-import { discover, type Found } from "./discovery.ts";
 import type { Triage } from "./kind.ts";
 import { Prober } from "./prober.ts";
 

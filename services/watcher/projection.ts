@@ -1,5 +1,5 @@
 import type { Stored } from "../../schemas/envelope.ts";
-import { triageRows } from "../../schemas/tables.ts";
+import { triageRows } from "../../schemas/tables/core.ts";
 import { type TriageFact, triageAdvanced, triageDecided } from "../../schemas/triage.ts";
 import { insert, type Projector } from "../../streams/index.ts";
 

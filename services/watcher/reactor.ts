@@ -77,7 +77,7 @@ export function incidentReactor(
     );
     const writes = writesFor(key, input, record);
     if (writes.length > 0)
-      await api(`${path}/writes`, { body: { writes }, causationId: key, signal });
+      await api(`${path}/writes`, { body: { writes }, origin: { causationid: key }, signal });
   };
   return {
     name: "incidents",

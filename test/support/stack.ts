@@ -5,6 +5,7 @@ import { configFromEnvironment } from "../../schemas/config.ts";
 import { startHost } from "../../services/runtime/host.ts";
 import { packagePath } from "../../services/runtime/package.ts";
 import { Client } from "../../tools/client/index.ts";
+import { serviceNames } from "../../tools/service-names.ts";
 import { loadServices } from "../../tools/services.ts";
 import { eventually } from "./eventually.ts";
 import { logger, testDatabase, testNats } from "./servers.ts";
@@ -123,4 +124,4 @@ export async function startStack(defer, { services = ["records"], env = {} } = {
   return stack;
 }
 
-export const allServices = ["records", "github", "watcher", "gateway", "projector", "forensics"];
+export const allServices = [...serviceNames];

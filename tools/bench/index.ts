@@ -1,6 +1,10 @@
 import { availableParallelism, cpus } from "node:os";
 import { Argument, Command } from "commander";
 import { againstEtcd } from "./against-etcd.ts";
+import { auditBench } from "./audit.ts";
+import { brokerBench } from "./broker.ts";
+import { forensicsBench } from "./forensics.ts";
+import { gitopsBench } from "./gitops.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
 import { storm } from "./storm.ts";
@@ -17,6 +21,10 @@ const benchmarks = {
   webhooks,
   sets: () => atScale("sets"),
   appends: () => atScale("appends"),
+  broker: brokerBench,
+  gitops: gitopsBench,
+  audit: auditBench,
+  forensics: forensicsBench,
 };
 
 await new Command("npm run bench --")

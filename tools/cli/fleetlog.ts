@@ -1,10 +1,16 @@
 #!/usr/bin/env node
 import { Argument } from "commander";
 import { serviceNames } from "../service-names.ts";
+import { auditCommands } from "./audit.ts";
+import { brakesCommands } from "./brakes.ts";
+import { doctorCommands } from "./doctor.ts";
+import { execCommands } from "./exec.ts";
 import { forensicsCommands } from "./forensics.ts";
 import { incidentCommands } from "./incidents.ts";
 import { keyCommands } from "./keys.ts";
 import { clientCommand, createProgram, runProgram, wholeNumber } from "./program.ts";
+import { suggestCommands } from "./suggest.ts";
+import { usageCommands } from "./usage.ts";
 
 const program = createProgram("fleetlog", "The event log behind a fleet of agents.");
 
@@ -34,6 +40,12 @@ clientCommand(program, "chat", "talk to the agent")
 
 forensicsCommands(program);
 incidentCommands(program);
+execCommands(program);
+suggestCommands(program);
+auditCommands(program);
+doctorCommands(program);
+brakesCommands(program);
+usageCommands(program);
 keyCommands(program);
 
 clientCommand(program, "mcp", "serve the MCP tools on standard input and output").action(

@@ -89,7 +89,7 @@ export class Client {
 
   async *history(record: string): AsyncGenerator<HistoryEntry> {
     for (let after: string | null | undefined; after !== null; ) {
-      const page: HistoryPage = await this.#call({
+      const page: HistoryPage = await this.call({
         path: `${pathOf(record)}/history`,
         query: { after },
       });
@@ -117,42 +117,42 @@ export class Client {
 
   /** Takes a `SharedContext`, as parsed from its YAML. */
   applyClass(sharedContext: unknown): Promise<ClassApplied> {
-    return this.#call({ method: "POST", path: "/v1/classes", body: sharedContext });
+    return this.call({ method: "POST", path: "/v1/classes", body: sharedContext });
   }
 
   getClass(name: string): Promise<ClassView> {
-    return this.#call({ path: `/v1/classes/${encodeURIComponent(name)}` });
+    return this.call({ path: `/v1/classes/${encodeURIComponent(name)}` });
   }
 
   async listClasses(): Promise<ClassView[]> {
-    return (await this.#call<{ classes: ClassView[] }>({ path: "/v1/classes" })).classes;
+    return (await this.call<{ classes: ClassView[] }>({ path: "/v1/classes" })).classes;
   }
 
   whoami(): Promise<CallerView> {
-    return this.#call({ path: "/v1/whoami" });
+    return this.call({ path: "/v1/whoami" });
   }
 
   createKey(name: string, grants: Grant[] = []): Promise<CreatedKey> {
-    return this.#call({ method: "POST", path: "/v1/keys", body: { name, grants }, once: true });
+    return this.call({ method: "POST", path: "/v1/keys", body: { name, grants }, once: true });
   }
 
   async listKeys(): Promise<KeyView[]> {
-    return (await this.#call<KeyList>({ path: "/v1/keys" })).keys;
+    return (await this.call<KeyList>({ path: "/v1/keys" })).keys;
   }
 
   async revokeKeys(nameOrId: string): Promise<KeyView[]> {
     const path = `/v1/keys/${encodeURIComponent(nameOrId)}`;
-    return (await this.#call<KeyList>({ method: "DELETE", path })).keys;
+    return (await this.call<KeyList>({ method: "DELETE", path })).keys;
   }
 
   sql(query: string, options: Partial<Omit<SqlRequest, "query">> = {}): Promise<SqlResult> {
     const body = { query, ...options };
-    return this.#call({ method: "POST", path: "/v1/sql", body, timeoutMs: 600_000 });
+    return this.call({ method: "POST", path: "/v1/sql", body, timeoutMs: 600_000 });
   }
 
   /** Says something in one of the caller's console sessions. */
   chat(session: string, text: string, id: string = randomUUID()): Promise<{ task: string | null }> {
-    return this.#call({
+    return this.call({
       method: "POST",
       path: `/v1/chat/${encodeURIComponent(session)}/messages`,
       body: { id, text },
@@ -163,49 +163,51 @@ export class Client {
     session: string,
     query: { after?: number; wait?: number } = {},
   ): Promise<ConsoleReplies> {
-    return this.#call({ path: `/v1/chat/${encodeURIComponent(session)}/replies`, query });
+    return this.call({ path: `/v1/chat/${encodeURIComponent(session)}/replies`, query });
   }
 
   mute(body: MuteRequest): Promise<Mute> {
-    return this.#call({ method: "POST", path: "/v1/mutes", body, once: true });
+    return this.call({ method: "POST", path: "/v1/mutes", body, once: true });
   }
 
   async listMutes(): Promise<Mute[]> {
-    return (await this.#call<{ mutes: Mute[] }>({ path: "/v1/mutes" })).mutes;
+    return (await this.call<{ mutes: Mute[] }>({ path: "/v1/mutes" })).mutes;
   }
 
   unmute(id: string): Promise<Mute> {
-    return this.#call({ method: "DELETE", path: `/v1/mutes/${encodeURIComponent(id)}` });
+    return this.call({ method: "DELETE", path: `/v1/mutes/${encodeURIComponent(id)}` });
   }
 
   /** Which past incidents would differ under another triage configuration. */
   rehearse(body: { config: unknown; since: string; until?: string }): Promise<Rehearsal> {
-    return this.#call({ method: "POST", path: "/v1/triage/rehearsals", body, timeoutMs: 600_000 });
+    return this.call({ method: "POST", path: "/v1/triage/rehearsals", body, timeoutMs: 600_000 });
   }
 
   sqlLogin(): Promise<SqlLogin> {
-    return this.#call({ path: "/v1/sql/login" });
+    return this.call({ path: "/v1/sql/login" });
   }
 
   replay(options: ReplayOptions = {}): AsyncGenerator<LoggedEvent> {
-    return this.#lines({ path: "/v1/replay", query: options });
+    return this.lines({ path: "/v1/replay", query: options });
   }
 
   rebuild(): AsyncGenerator<RebuildProgress> {
-    return this.#lines({ method: "POST", path: "/v1/rebuild", once: true });
+    return this.lines({ method: "POST", path: "/v1/rebuild", once: true });
   }
 
   #write<T>(record: string, body: unknown, options: WriteOptions = {}): Promise<T> {
     const { idempotencyKey = randomUUID(), correlationId, signal } = options;
     const headers = { "idempotency-key": idempotencyKey, "x-correlation-id": correlationId };
-    return this.#call({ method: "POST", path: `${pathOf(record)}/writes`, headers, body, signal });
+    return this.call({ method: "POST", path: `${pathOf(record)}/writes`, headers, body, signal });
   }
 
-  async #call<T>(call: Call): Promise<T> {
+  /** Any route, for which there is no method here. */
+  async call<T>(call: Call): Promise<T> {
     return (await this.#transport.json<T>(call)).body;
   }
 
-  async *#lines<T extends object>(call: Call): AsyncGenerator<T> {
+  /** The same for one that answers with a JSON value a line. */
+  async *lines<T extends object>(call: Call): AsyncGenerator<T> {
     const response = await this.#transport.retrying(call, () => this.#transport.open(call));
     const decoder = new TextDecoder();
     let unfinished = "";

@@ -1,27 +1,10 @@
 import { sql } from "drizzle-orm";
-import {
-  bigint,
-  customType,
-  index,
-  integer,
-  jsonb,
-  pgTable,
-  primaryKey,
-  text,
-  timestamp,
-  uniqueIndex,
-} from "drizzle-orm/pg-core";
+import { index, jsonb, pgTable, primaryKey, text, uniqueIndex } from "drizzle-orm/pg-core";
+import { counter, instant, name, position } from "./columns.ts";
 
 // The tables name no schema, so that a rebuild can create them in a new one. People query the
-// views in migrations/views.sql. An event's content is stored once, in `event_rows`; the other
+// views in migrations/views. An event's content is stored once, in `event_rows`; the other
 // tables hold what is looked up by, and point at the event.
-
-/** Identifiers compare by byte, which makes their indexes several times cheaper to fill. */
-const name = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });
-const instant = () => timestamp({ withTimezone: true, mode: "string" });
-const counter = () => bigint({ mode: "number" });
-
-const position = { sequence: counter().notNull(), index: integer().notNull() };
 
 export const checkpoints = pgTable("checkpoints", {
   stream: name().primaryKey(),

@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../schemas/errors.ts";
-import { inCluster, loadKubeConfig } from "../runtime/kubernetes.ts";
+import { inCluster, loadKubeConfig } from "./kubernetes.ts";
 
 export interface Found {
   name: string;

@@ -1,4 +1,5 @@
--- The SQL interface. This file is applied whenever it changes, and at the end of every rebuild.
+-- The SQL interface. The files of this folder are applied in the order of their names whenever one
+-- changes, and at the end of every rebuild.
 -- The views are replaced and never dropped, so that what users have built on them stays: a new
 -- column goes last.
 

@@ -1,0 +1,3 @@
+import type { Projector } from "../../streams/index.ts";
+
+export const projectFindings: Projector = () => [];
