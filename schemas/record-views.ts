@@ -37,6 +37,13 @@ export const RecordView = z
   .meta({ id: "Record" });
 export type RecordView = z.infer<typeof RecordView>;
 
+/** A record as it once stood. Before its first write, every field is at version 0. */
+export const PastRecord = RecordView.extend({
+  /** The last event of the record up to then, or null. */
+  as_of: z.object({ position: z.string(), time: z.string() }).nullable(),
+});
+export type PastRecord = z.infer<typeof PastRecord>;
+
 export const RecordPage = z.object({ records: z.array(RecordView), next: z.string().nullable() });
 export type RecordPage = z.infer<typeof RecordPage>;
 
