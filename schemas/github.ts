@@ -15,3 +15,6 @@ export const webhookDelivered = "fleetlog.github.delivered.v1";
 
 /** The event's id is GitHub's delivery id, which a redelivery keeps. */
 export type DeliveredFact = Fact<typeof webhookDelivered, { event: string; payload: unknown }>;
+
+/** Its data is a `GithubInput`. */
+export const inputPolled = "fleetlog.github.polled.v1";
