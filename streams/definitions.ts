@@ -1,8 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { DiscardPolicy, type JetStreamManager, nanos, StorageType, type StreamConfig } from "nats";
+import {
+  DiscardPolicy,
+  type JetStreamManager,
+  type NatsConnection,
+  nanos,
+  type ObjectStore,
+  RetentionPolicy,
+  StorageType,
+  type StreamConfig,
+} from "nats";
 import type { StreamSettings } from "../schemas/config.ts";
 import { type StreamName, streamNames } from "../schemas/envelope.ts";
 import { FleetlogError } from "../schemas/errors.ts";
+import { inputStreams } from "../schemas/variables/storage.ts";
 import { apiCodes, hasApiCode } from "./failures.ts";
 
 const GiB = 1024 ** 3;
@@ -24,7 +34,11 @@ export const streams: Record<StreamName, { prefix: string; quotaBytes: number }>
 /** Beside the log: what can be derived from it, and payloads too big for a message. */
 export const snapshotStore = { name: "FLEETLOG_SNAPSHOTS", prefix: "fleetlog.snapshots" };
 export const indexStore = { name: "FLEETLOG_INDEX", prefix: "fleetlog.index" };
-export const payloadBucket = { name: "FLEETLOG_PAYLOADS", quotaBytes: 4 * GiB };
+export const payloadBucket = {
+  name: "FLEETLOG_PAYLOADS",
+  stream: "OBJ_FLEETLOG_PAYLOADS",
+  quotaBytes: 4 * GiB,
+};
 
 /** Set when a stream is created, so that a stream made again is not taken for the old one. */
 export const logIdKey = "fleetlog.id";
@@ -44,13 +58,30 @@ export function subjectOf(stream: StreamName, ...names: string[]): string {
 
 export interface StreamOptions {
   replicas: number;
-  streams: Partial<Record<StreamName, StreamSettings>>;
+  streams: Partial<Record<StreamName | "PAYLOADS", StreamSettings>>;
 }
 
 type Wanted = Partial<StreamConfig> & { name: string };
 
 /** Creates what is missing. Of an existing stream it changes only what was set explicitly. */
-export async function ensureStreams(manager: JetStreamManager, options: StreamOptions) {
+export async function ensureStores(
+  connection: NatsConnection,
+  manager: JetStreamManager,
+  options: StreamOptions,
+): Promise<ObjectStore> {
+  await ensureStreams(manager, options);
+  const { quotaBytes } = options.streams.PAYLOADS ?? {};
+  const payloads = await connection.jetstream({ timeout: 10_000 }).views.os(payloadBucket.name, {
+    storage: StorageType.File,
+    replicas: options.replicas,
+    max_bytes: quotaBytes ?? payloadBucket.quotaBytes,
+  });
+  const wanted = { name: payloadBucket.stream, num_replicas: options.replicas };
+  await ensureStream(manager, wanted, quotaBytes ? { max_bytes: quotaBytes } : {});
+  return payloads;
+}
+
+async function ensureStreams(manager: JetStreamManager, options: StreamOptions) {
   const base = {
     storage: StorageType.File,
     discard: DiscardPolicy.New,
@@ -95,12 +126,31 @@ async function ensureStream(
       throw error;
     });
   });
-  if (config.storage !== StorageType.File || config.discard !== DiscardPolicy.New) {
-    const message = `stream ${wanted.name} could lose events: it needs file storage and discard new`;
+  const changed = {
+    ...explicit,
+    num_replicas: Math.max(config.num_replicas, wanted.num_replicas ?? 1),
+  };
+  const unsafe = unsafeSettings({ ...config, ...changed });
+  if (unsafe.length > 0) {
+    const message = `stream ${wanted.name} could lose events: it needs ${unsafe.join(", ")}`;
     throw new FleetlogError("NOT_CONFIGURED", message);
   }
-  const changes = Object.entries(explicit) as [keyof StreamConfig, unknown][];
+  const changes = Object.entries(changed) as [keyof StreamConfig, unknown][];
   if (changes.some(([key, value]) => config[key] !== value)) {
-    await manager.streams.update(wanted.name, explicit);
+    await manager.streams.update(wanted.name, changed);
   }
+}
+
+/** The settings that a stream lacks, and without which it would drop what it acknowledged. */
+export function unsafeSettings(config: StreamConfig & { persist_mode?: string }): string[] {
+  const mayExpire = inputStreams.some((name) => name === config.name);
+  const needs = {
+    "file storage": config.storage !== StorageType.File,
+    "discard new": config.discard !== DiscardPolicy.New,
+    "limits retention": config.retention !== RetentionPolicy.Limits,
+    "no max_age": config.max_age > 0 && !mayExpire,
+    "no max_msgs_per_subject": config.max_msgs_per_subject > 0 && config.name !== indexStore.name,
+    "the default persist_mode": config.persist_mode === "async",
+  };
+  return Object.entries(needs).flatMap(([need, lacking]) => (lacking ? [need] : []));
 }

@@ -1,31 +1,22 @@
 import { EventEmitter, once, setMaxListeners } from "node:events";
 import {
-  type ConnectionOptions,
-  connect,
   Events,
   type JetStreamClient,
   type JetStreamManager,
   type NatsConnection,
   type ObjectStore,
-  StorageType,
 } from "nats";
 import type { Logger } from "pino";
-import gte from "semver/functions/gte.js";
 import type { StreamName } from "../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../schemas/errors.ts";
 import { Clock } from "./clock.ts";
-import {
-  ensureStreams,
-  maxMessageBytes,
-  payloadBucket,
-  type StreamOptions,
-} from "./definitions.ts";
+import { type Access, connectTo, requestTimeoutMs, serversOf } from "./connection.ts";
+import { ensureStores, type StreamOptions } from "./definitions.ts";
 import { keepTrying, unavailable } from "./failures.ts";
+import { serverHazards } from "./hazards.ts";
+import { type Monitoring, reportsOf } from "./monitoring.ts";
 
-/** Earlier servers do not sync their Raft log, whatever `sync_interval` says. */
-export const minServerVersion = "2.10.23";
-
-const requestTimeoutMs = 2000;
+export { minServerVersion } from "./hazards.ts";
 
 /** One unbroken stretch of connection. What was learned in it is checked again in the next. */
 export interface Session {
@@ -37,11 +28,10 @@ export interface Session {
   lost: AbortSignal;
 }
 
-export interface LogOptions extends StreamOptions {
-  /** One or more `nats://[USER:PASSWORD@]HOST:PORT`, separated by commas. */
-  url: string;
-  /** For a client that only appends: it neither creates nor checks the streams. */
+export interface LogOptions extends StreamOptions, Access, Monitoring {
+  /** For an executor, which may only append to CHAT: it neither creates nor checks the streams. */
   guest?: boolean;
+  observeOnly?: boolean;
 }
 
 /** The connection to JetStream. It connects in the background, and again for ever. */
@@ -54,17 +44,23 @@ export class Log extends EventEmitter<{
   #whyDown = "not connected yet";
   #connection: NatsConnection | undefined;
   readonly #closing = new AbortController();
-  readonly #options: LogOptions;
+  /** A cluster names its other members, which are worth trying when this one goes. */
+  #learned: string[] = [];
 
   constructor(
-    options: LogOptions,
+    readonly options: LogOptions,
     readonly logger: Logger,
   ) {
     super();
-    this.#options = options;
     setMaxListeners(0, this, this.signal);
-    const connection = connectionOptions(options.url);
-    void keepTrying("NATS", this, () => this.#stayConnected(connection));
+    // A malformed URL is refused now, and not tried for ever.
+    serversOf(options.url);
+    void keepTrying("NATS", this, () => this.#stayConnected());
+  }
+
+  /** Everything is recorded, and nothing may act on the outside world. */
+  get observeOnly(): boolean {
+    return this.options.observeOnly ?? false;
   }
 
   /** Fires when the log is closed. */
@@ -92,18 +88,18 @@ export class Log extends EventEmitter<{
     await this.#connection?.close();
   }
 
-  async #stayConnected(options: ConnectionOptions): Promise<void> {
+  async #stayConnected(): Promise<void> {
     const lost = new AbortController();
     setMaxListeners(0, lost.signal);
     let connection: NatsConnection | undefined;
     try {
-      connection = await connect(options);
+      connection = await connectTo(this.options, this.#learned);
       this.#connection = connection;
       if (this.signal.aborted) return;
-      this.#session = await openSession(connection, this.#options, lost.signal);
+      this.#session = await openSession(connection, this.options, lost.signal);
       this.logger.info(`NATS: connected to nats-server ${connection.info?.version}`);
       this.emit("connected");
-      void this.#learnServers(connection, options);
+      void this.#learnServers(connection);
       throw (await connection.closed()) ?? new Error("the connection was lost");
     } catch (error) {
       this.#whyDown = messageOf(error);
@@ -115,37 +111,13 @@ export class Log extends EventEmitter<{
     }
   }
 
-  /** A cluster names its other members, which are worth trying when this one goes. */
-  async #learnServers(connection: NatsConnection, options: ConnectionOptions): Promise<void> {
-    const configured = [connectionOptions(this.#options.url).servers].flat();
+  async #learnServers(connection: NatsConnection): Promise<void> {
     const learn = () => {
-      options.servers = [...new Set([...configured, ...(connection.info?.connect_urls ?? [])])];
+      this.#learned = connection.info?.connect_urls ?? [];
     };
     learn();
     for await (const status of connection.status()) if (status.type === Events.Update) learn();
   }
-}
-
-function connectionOptions(urls: string) {
-  const servers = urls.split(",").map((text) => {
-    const url = URL.parse(text.trim());
-    if (url && /^(nats|tls):$/.test(url.protocol) && url.host) return url;
-    throw new FleetlogError("NOT_CONFIGURED", "NATS_URL: expected nats://HOST:PORT");
-  });
-  const user = decodeURIComponent(servers[0]?.username ?? "");
-  const pass = decodeURIComponent(servers[0]?.password ?? "");
-  return {
-    servers: servers.map((url) => url.host),
-    ...(pass ? { user, pass } : user && { token: user }),
-    ...(servers[0]?.protocol === "tls:" && { tls: {} }),
-    name: "fleetlog",
-    // We reconnect ourselves: the client would carry requests and subscriptions across the gap.
-    reconnect: false,
-    timeout: requestTimeoutMs,
-    pingInterval: 2000,
-    maxPingOut: 3,
-    noAsyncTraces: true,
-  } satisfies ConnectionOptions;
 }
 
 async function openSession(
@@ -153,26 +125,27 @@ async function openSession(
   options: LogOptions,
   lost: AbortSignal,
 ): Promise<Session> {
-  const version = connection.info?.version ?? "0.0.0";
-  if (!gte(version, minServerVersion)) {
-    throw new Error(`nats-server ${version} can lose writes; use ${minServerVersion} or later`);
-  }
-  if ((connection.info?.max_payload ?? 0) < maxMessageBytes) {
-    throw new Error("nats-server's max_payload must be at least 1MB, which is its default");
-  }
-  const manager = await connection.jetstreamManager({ timeout: requestTimeoutMs });
-  if (!options.guest) await ensureStreams(manager, options);
-  const payloads = await connection.jetstream({ timeout: 10_000 }).views.os(payloadBucket.name, {
-    storage: StorageType.File,
-    replicas: options.replicas,
-    max_bytes: payloadBucket.quotaBytes,
-  });
+  const { guest } = options;
+  const [hazard] = serverHazards(connection, guest ? [] : await reportsOf(options));
+  if (hazard) throw new Error(`${hazard.problem}; ${hazard.fix}`);
+  const manager = await connection.jetstreamManager({ timeout: requestTimeoutMs, checkAPI: false });
   const clock = new Clock(async () => {
-    const info = await manager.streams.info("RECORDS").catch((error) => {
+    const info = await manager.streams.info(guest ? "CHAT" : "RECORDS").catch((error) => {
       throw unavailable(error);
     });
     return Date.parse(info.ts ?? "");
   });
   const client = connection.jetstream({ timeout: requestTimeoutMs });
-  return { connection, client, manager, payloads, clock, lost };
+  const payloads = guest ? undefined : await ensureStores(connection, manager, options);
+  return {
+    connection,
+    client,
+    manager,
+    clock,
+    lost,
+    get payloads() {
+      if (payloads) return payloads;
+      throw new FleetlogError("TOO_LARGE", "an executor's report must fit in one message");
+    },
+  };
 }
