@@ -1,18 +1,20 @@
 import type { z } from "zod";
 import { type StreamName, streamNames } from "./envelope.ts";
 import { FleetlogError, parseOrThrow } from "./errors.ts";
+import { GatewayVariables } from "./gateway-variables.ts";
+import { KubernetesVariables, ServerVariables } from "./server-variables.ts";
+import { StorageVariables, StreamVariables } from "./storage-variables.ts";
 import { AgentVariables } from "./variables/agent.ts";
 import { AuditsVariables } from "./variables/audits.ts";
 import { ConsoleVariables } from "./variables/console.ts";
 import { ExecVariables } from "./variables/exec.ts";
 import { ForensicsVariables } from "./variables/forensics.ts";
-import { GatewayVariables } from "./variables/gateway.ts";
 import { GitopsVariables } from "./variables/gitops.ts";
 import { MinterVariables } from "./variables/minter.ts";
-import { KubernetesVariables, ServerVariables } from "./variables/server.ts";
-import { StorageVariables, StreamVariables } from "./variables/storage.ts";
 import { TelemetryVariables } from "./variables/telemetry.ts";
 import { VcsVariables } from "./variables/vcs.ts";
+
+export { inputStreams } from "./storage-variables.ts";
 
 /** Every variable, under the heading that the reference page gives it. */
 export const variableGroups = {

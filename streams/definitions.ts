@@ -9,10 +9,9 @@ import {
   StorageType,
   type StreamConfig,
 } from "nats";
-import type { StreamSettings } from "../schemas/config.ts";
+import { inputStreams, type StreamSettings } from "../schemas/config.ts";
 import { type StreamName, streamNames } from "../schemas/envelope.ts";
 import { FleetlogError } from "../schemas/errors.ts";
-import { inputStreams } from "../schemas/variables/storage.ts";
 import { apiCodes, hasApiCode } from "./failures.ts";
 
 const GiB = 1024 ** 3;

@@ -1,7 +1,7 @@
 import bytes from "bytes";
 import { z } from "zod";
-import { type StreamName, streamNames } from "../envelope.ts";
-import { Duration, durationMs } from "../time.ts";
+import { type StreamName, streamNames } from "./envelope.ts";
+import { Duration, durationMs } from "./time.ts";
 
 /** Only these may expire: every other stream is state that decisions are made from. */
 export const inputStreams: readonly StreamName[] = ["GITHUB", "CLUSTER", "CHAT"];

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Duration, durationMs } from "../time.ts";
+import { Duration, durationMs } from "./time.ts";
 
 const secret = (what: string) => z.string().optional().describe(what).meta({ secret: true });
 const otherApi = (platform: string) =>
