@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { StreamName } from "./envelope.ts";
+import { PositionText, StreamName } from "./envelope.ts";
 import { Duration, durationMs } from "./time.ts";
 
 export const SqlRequest = z.strictObject({
@@ -38,6 +38,18 @@ export const Moment = z.union(
   "expected a time with its zone (2027-01-02T15:04:05Z), a UTC date, or an age such as 90m",
 );
 
+export const RecordName = z
+  .string()
+  .max(300)
+  .regex(/^[^/]+\/[^/]+$/, "expected CLASS/ID, such as incidents/inc-4471");
+
+/** A place in a record's history: a position in RECORDS, or a time in milliseconds. */
+export const Point = z.union(
+  [PositionText, Moment],
+  "expected a position (41.2), a time with its zone (2027-01-02T15:04:05Z), or an age (90m)",
+);
+export type Point = z.output<typeof Point>;
+
 export const ReplayQuery = z.strictObject({
   stream: z.string().toUpperCase().pipe(StreamName).optional(),
   subject: z
@@ -45,10 +57,7 @@ export const ReplayQuery = z.strictObject({
     .max(1000)
     .regex(/^(([^\s.*>]+|\*)\.)*([^\s.*>]+|\*|>)$/, "expected a NATS subject such as github.acme.>")
     .optional(),
-  record: z
-    .string()
-    .regex(/^[^/]+\/[^/]+$/, "expected CLASS/ID")
-    .optional(),
+  record: RecordName.optional(),
   since: Moment.optional(),
   until: Moment.optional(),
   limit: z.coerce.number().int().min(1).optional(),

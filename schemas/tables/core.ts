@@ -14,6 +14,9 @@ export const checkpoints = pgTable("checkpoints", {
   moved_at: instant(),
 });
 
+/** A query uses the index of merges only if it has these very words. */
+export const isMerge = "type LIKE '%.merged.v1' OR subject LIKE 'github.%.push'";
+
 export const eventRows = pgTable(
   "event_rows",
   {
@@ -50,7 +53,8 @@ export const eventRows = pgTable(
     index().on(table.outcome, table.time).where(sql`outcome <> 'accepted'`),
     index().on(table.correlation_id).where(sql`correlation_id IS NOT NULL`),
     index().on(table.causation_id).where(sql`causation_id IS NOT NULL`),
-    index().on(table.workload).where(sql`workload IS NOT NULL`),
+    index().on(table.workload, table.time).where(sql`workload IS NOT NULL`),
+    index("event_rows_merge_index").on(table.time).where(sql.raw(isMerge)),
     index().on(table.cluster, table.namespace, table.time).where(sql`cluster IS NOT NULL`),
   ],
 );
@@ -67,6 +71,9 @@ export const parkedRows = pgTable(
   },
   (table) => [primaryKey({ columns: [table.stream, table.sequence, table.index] })],
 );
+
+/** The masks that the other tables have been brought into line with. */
+export const maskRows = pgTable("mask_rows", { sequence: counter().primaryKey() });
 
 export const classRows = pgTable("class_rows", { class: name().primaryKey(), ...position });
 

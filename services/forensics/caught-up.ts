@@ -3,26 +3,30 @@ import pg from "pg";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
 import { FleetlogError, hasCode } from "../../schemas/errors.ts";
 import { checkedCheckpoint, headOf, type Log, readCheckpoint } from "../../streams/index.ts";
-import { liveSchema } from "../runtime/database.ts";
+import { databaseUnavailable, liveSchema } from "../runtime/database.ts";
 
 const pollMs = 10;
 /** Give up on a projection that has stood still for this long, or is still behind after that. */
 const maxStallMs = 15_000;
 const maxWaitMs = 120_000;
 
-/** Waits until the read models hold all that the log holds now. False if the log cannot say. */
-export async function catchUp(log: Log, pool: pg.Pool): Promise<boolean> {
+/**
+ * Waits until the read models hold all that the log holds now. False if the log cannot say, or
+ * if they are still behind after `patienceMs`.
+ */
+export async function catchUp(log: Log, pool: pg.Pool, patienceMs?: number): Promise<boolean> {
   try {
-    await Promise.all(streamNames.map((stream) => catchUpStream(log, pool, stream)));
+    await Promise.all(streamNames.map((stream) => catchUpStream(log, pool, stream, patienceMs)));
     return true;
   } catch (error) {
     // During an outage, what Postgres has is better than no answer.
     if (hasCode(error, "LOG_UNAVAILABLE")) return false;
-    throw error;
+    if (hasCode(error, "PROJECTION_BEHIND") && patienceMs !== undefined) return false;
+    throw databaseUnavailable(error);
   }
 }
 
-async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName): Promise<void> {
+async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName, waitMs = maxWaitMs) {
   const source = { log, pool, schema: liveSchema, stream };
   const { first, last } = await headOf(log, stream);
   const startMs = performance.now();
@@ -32,7 +36,7 @@ async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName): Promi
     if (sequence >= last || (sequence >= 0 && first > last)) return;
     const nowMs = performance.now();
     if (sequence !== moved.sequence) moved = { sequence, atMs: nowMs };
-    if (nowMs - moved.atMs > maxStallMs || nowMs - startMs > maxWaitMs) {
+    if (nowMs - moved.atMs > maxStallMs || nowMs - startMs > waitMs) {
       const message =
         `the read models are at ${stream} commit ${Math.max(0, sequence)} of ${last}; ` +
         "check that the projector is running, or query without waiting";

@@ -1,7 +1,9 @@
-import { isAfter, type Position } from "../../schemas/envelope.ts";
+import { LRUCache } from "lru-cache";
+import { endOf, isAfter, type Position } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { type HistoryEvent, isHistoryEvent } from "../../schemas/record-events.ts";
 import { type Commit, getCommit, type Log, readCommits } from "../../streams/index.ts";
+import { sizeOf } from "./state.ts";
 
 /** Commits fetched at once. Each may be a megabyte. */
 const fetchWidth = 16;
@@ -37,6 +39,29 @@ export async function* recordEvents(
       if (!commit) throw new FleetlogError("LOG_DIVERGED", `the log has lost part of ${record}`);
       yield placedIn(commit, after, record);
     }
+  }
+}
+
+/** The histories that were read last: whoever looks at one moment soon looks at the next. */
+export class Histories {
+  readonly #kept = new LRUCache<string, Placed[]>({
+    maxSize: 32 * 1024 * 1024,
+    sizeCalculation: (placed) => placed.reduce((sum, { event }) => sum + sizeOf(event), 1),
+  });
+
+  constructor(private readonly log: Log) {}
+
+  async of(record: string, commits: readonly number[]): Promise<Placed[]> {
+    const known = this.#kept.get(record) ?? [];
+    const last = known.at(-1)?.position.sequence ?? 0;
+    const later = commits.filter((sequence) => sequence > last);
+    if (later.length === 0) return known;
+    const history = [...known];
+    for await (const placed of recordEvents(this.log, record, later, endOf(last))) {
+      history.push(...placed);
+    }
+    this.#kept.set(record, history);
+    return history;
   }
 }
 

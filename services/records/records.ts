@@ -2,16 +2,18 @@ import { hash } from "node:crypto";
 import type { ClassApplied, ClassView, SharedContext } from "../../schemas/classes.ts";
 import { endOf, type Origin, type Position } from "../../schemas/envelope.ts";
 import { FleetlogError, Refused } from "../../schemas/errors.ts";
+import type { Point } from "../../schemas/forensics.ts";
 import type { Outcome } from "../../schemas/record-events.ts";
-import type { HistoryPage } from "../../schemas/record-views.ts";
+import type { HistoryPage, PastRecord } from "../../schemas/record-views.ts";
 import type { Write, Written } from "../../schemas/writes.ts";
 import { Aggregates, type Committed, type Log } from "../../streams/index.ts";
 import { type Archive, openArchive } from "./archive.ts";
 import { touchedIds } from "./decide-writes.ts";
-import { recordEvents } from "./history.ts";
+import { Histories, recordEvents } from "./history.ts";
 import { type Classes, classKind } from "./kind.ts";
 import { Listing, type ListQuery, maxPageBytes } from "./listing.ts";
 import { straysOf } from "./memory.ts";
+import { pastView } from "./past.ts";
 import { type Principal, rightsOf } from "./rights.ts";
 import { type ClassState, definitionOf, evictionsOf, sizeOf } from "./state.ts";
 import { classView, historyView, recordView, refusalView } from "./views.ts";
@@ -35,6 +37,7 @@ export class Records {
   readonly classes: Classes;
   readonly archive: Archive;
   readonly #listing: Listing;
+  #histories: Histories;
 
   constructor(
     log: Log,
@@ -43,6 +46,10 @@ export class Records {
     this.classes = new Aggregates(log, classKind);
     this.archive = openArchive(log);
     this.#listing = new Listing(this.classes);
+    this.#histories = new Histories(log);
+    this.classes.on("reset", () => {
+      this.#histories = new Histories(log);
+    });
   }
 
   async applyClass(
@@ -117,8 +124,7 @@ export class Records {
   async history(address: Address, query: { after?: Position; limit: number }, caller: Principal) {
     const { state, rights } = await this.open(address.className, caller);
     const record = `${address.className}/${address.id}`;
-    const commits = await this.commitsOf(address, state);
-    if (commits.length === 0) throw new FleetlogError("NOT_FOUND", `there is no record ${record}`);
+    const commits = await this.#someCommitsOf(address, state);
     const page: HistoryPage = { record, history: [], next: null };
     let bytes = 0;
     for await (const placed of recordEvents(
@@ -138,6 +144,19 @@ export class Records {
       }
     }
     return page;
+  }
+
+  async past(address: Address, point: Point, caller: Principal): Promise<PastRecord> {
+    const { state, rights } = await this.open(address.className, caller);
+    const record = `${address.className}/${address.id}`;
+    const commits = await this.#someCommitsOf(address, state);
+    return pastView(record, await this.#histories.of(record, commits), point, rights);
+  }
+
+  async #someCommitsOf(address: Address, state: ClassState): Promise<number[]> {
+    const commits = await this.commitsOf(address, state);
+    if (commits.length > 0) return commits;
+    throw new FleetlogError("NOT_FOUND", `there is no record ${address.className}/${address.id}`);
   }
 
   /** The sequences of the commits that hold a record's history, live or archived, in order. */

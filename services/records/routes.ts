@@ -2,10 +2,12 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { PositionText } from "../../schemas/envelope.ts";
 import { parseOrThrow } from "../../schemas/errors.ts";
+import { Point } from "../../schemas/forensics.ts";
 import { ClassName, RecordId } from "../../schemas/names.ts";
 import {
   HistoryEntry,
   HistoryPage,
+  PastRecord,
   positionHeader,
   RecordPage,
   RecordView,
@@ -71,6 +73,19 @@ export function recordRoutes(http: Http, records: Records): void {
       reply.header(positionHeader, sequence);
       return body;
     },
+  );
+
+  http.get(
+    "/v1/records/:class/:id/past",
+    {
+      schema: {
+        summary: "A record, live or archived, as it stood at a time or position",
+        params: RecordParams,
+        querystring: z.strictObject({ at: Point }),
+        response: { 200: PastRecord },
+      },
+    },
+    (request) => records.past(addressOf(request), request.query.at, request.caller),
   );
 
   http.get(

@@ -1,0 +1,172 @@
+import * as chat from "../../../schemas/chat.ts";
+import * as cluster from "../../../schemas/cluster.ts";
+import * as effects from "../../../schemas/effects.ts";
+import type { LoggedEvent } from "../../../schemas/envelope.ts";
+import { webhookDelivered } from "../../../schemas/github.ts";
+import * as records from "../../../schemas/record-events.ts";
+import type { EntryKind } from "../../../schemas/timeline.ts";
+import * as triage from "../../../schemas/triage.ts";
+import { at, listAt, textAt } from "./data.ts";
+
+export interface Description {
+  kind: EntryKind;
+  text: string;
+  /** Bookkeeping, which is shown only when asked for. */
+  quiet?: boolean;
+  /** Its own page, such as a pull request's. */
+  url?: string;
+}
+
+type Text = (...path: string[]) => string;
+type Describer = (text: Text, event: LoggedEvent) => Description;
+
+const joined = (separator: string, ...parts: (string | false)[]) =>
+  parts.filter(Boolean).join(separator);
+
+function movesIn(holder: unknown): string {
+  const moves = listAt(holder, "moved").map((one) => {
+    const text: Text = (name) => textAt(one, name);
+    const field = joined("/", text("record"), text("field"));
+    const move = `${field} had moved from ${text("your_version")} to ${text("current_version")}`;
+    return joined(" by ", move, text("current_author"));
+  });
+  return moves.join(", ");
+}
+
+const verbs = new Map([
+  ["append", "appended"],
+  ["claim", "claimed"],
+  ["renew", "renewed"],
+  ["release", "released"],
+  ["lapse", "lease lapsed on"],
+  ["checkpoint", "saved"],
+  ["ack", "acknowledged with"],
+]);
+
+const written: Describer = (text) => {
+  const op = text("op");
+  const what = `${verbs.get(op) ?? op} ${text("field")}@${text("version")}`;
+  const quiet = op === "renew" || op === "ack";
+  return { kind: "write", text: joined(": ", what, text("value")), quiet };
+};
+
+const refused: Describer = (text, { data, outcome }) => {
+  const why = movesIn(at(data, "refusal")) || text("refusal", "message");
+  const what = `${text("op")} ${text("field")} refused, ${outcome}`;
+  return { kind: "refusal", text: joined(": ", what, why) };
+};
+
+const clusterEvent: Describer = (text) => {
+  const times = Number(text("count")) > 1 && `(×${text("count")})`;
+  const object = `${text("object", "kind")}/${text("object", "name")}`;
+  const what = joined(" ", text("reason"), object, times);
+  return { kind: "cluster", text: joined(": ", what, text("message")) };
+};
+
+const delivered: Describer = (text, { data }) => {
+  const payload = at(data, "payload");
+  const repository = text("payload", "repository", "full_name");
+  if (text("event") === "push") {
+    const title = text("payload", "head_commit", "message");
+    const what = `pushed to ${repository} ${text("payload", "ref").replace("refs/heads/", "")}`;
+    return { kind: "github", text: joined(": ", what, title), url: text("payload", "compare") };
+  }
+  const about = at(payload, "pull_request") ?? at(payload, "issue");
+  const action = at(about, "merged") === true ? "merged" : text("payload", "action");
+  const what = joined(" ", text("event"), action, joined("#", repository, textAt(about, "number")));
+  return {
+    kind: at(payload, "pull_request") ? "pull-request" : "github",
+    text: joined(": ", what, text("payload", "comment", "body") || textAt(about, "title")),
+    url: text("payload", "comment", "html_url") || textAt(about, "html_url"),
+  };
+};
+
+const describers: Record<string, Describer> = {
+  [records.recordWritten]: written,
+  [records.writeRefused]: refused,
+  [records.recordArchived]: () => ({ kind: "write", text: "archived" }),
+  [cluster.clusterEventSeen]: clusterEvent,
+  [cluster.alertReceived]: (text) => ({
+    kind: "alert",
+    text: joined(
+      ": ",
+      `${text("name")} ${text("status")}`,
+      text("annotations", "summary") || text("annotations", "description"),
+    ),
+    url: text("url"),
+  }),
+  [cluster.objectObserved]: (text) => ({
+    kind: "cluster",
+    text: joined(": ", `seen ${text("state")}`, text("detail")),
+  }),
+  [triage.triageDecided]: (text) => ({
+    kind: "triage",
+    text: joined(": ", `${text("decision")} ${text("reason")}`, text("why")),
+    quiet: true,
+  }),
+  [triage.incidentOpened]: (text) => ({
+    kind: "triage",
+    text: `opened the incident as ${text("severity")}: ${text("text")}`,
+  }),
+  // The write that follows says the same.
+  [triage.incidentNoted]: (text) => ({
+    kind: "triage",
+    text: `${text("kind")}: ${text("text")}`,
+    quiet: true,
+  }),
+  [triage.incidentEnded]: (text) => ({ kind: "triage", text: `incident ended: ${text("why")}` }),
+  [chat.messageReceived]: (text) => ({ kind: "chat", text: text("text") || "(text not kept)" }),
+  [chat.replyPlanned]: (text) => ({
+    kind: "chat",
+    text: `${text("kind")}: ${text("text")}`,
+    // Progress, and the echo in chat of a change to the record.
+    quiet: text("kind") === "progress" || (text("kind") === "notice" && !text("task")),
+  }),
+  [chat.taskSubmitted]: (text) => ({
+    kind: "task",
+    text: `task started for ${text("identity")}: ${text("message", "text")}`,
+  }),
+  [chat.taskEnded]: (text) => ({ kind: "task", text: `task ${text("state")}: ${text("text")}` }),
+  [effects.effectFailed]: (text) => ({
+    kind: "effect",
+    text: `attempt ${text("attempt")} failed${text("retry_at") ? "" : ", for good"}: ${text("reason")}`,
+  }),
+  [webhookDelivered]: delivered,
+};
+
+/** By the first word of a type that has no describer: its kind, and whether it is bookkeeping. */
+const families = new Map<string, [EntryKind, quiet?: boolean]>([
+  ["chat", ["chat", true]],
+  ["session", ["chat", true]],
+  ["task", ["task", true]],
+  ["executor", ["task", true]],
+  ["token", ["task", true]],
+  ["effect", ["effect", true]],
+  ["triage", ["triage"]],
+  ["suggestion", ["pull-request"]],
+  ["review", ["pull-request"]],
+  ["finding", ["finding"]],
+  ["audit", ["finding"]],
+]);
+
+const telling = ["summary", "title", "text", "message", "reason"];
+
+/** From the type's own words, and what its data has by the usual names. */
+const generic: Describer = (text, { type, stream, data, outcome }) => {
+  const words = type.replace(/^fleetlog\.|\.v\d+$/g, "").split(".");
+  const [kind, quiet] = families.get(words[0] ?? "") ?? [stream === "AUDIT" ? "tool" : "other"];
+  const about = joined("#", text("repository"), text("number"));
+  const failure = outcome !== "accepted" && (outcome ?? "");
+  const said = movesIn(data) || telling.map((name) => text(name)).find(Boolean);
+  return {
+    kind,
+    text: joined(": ", joined(" ", ...words, about, failure), said ?? (about ? "" : text())),
+    quiet: quiet || words.at(-1) === "advanced",
+    url: text("url"),
+  };
+};
+
+export function describe(event: LoggedEvent): Description {
+  const describer = Object.hasOwn(describers, event.type) ? describers[event.type] : undefined;
+  return (describer ?? generic)((...path) => textAt(event.data, ...path), event);
+}

@@ -1,0 +1,88 @@
+import { type LoggedEvent, type StreamName, streamNames } from "../../../schemas/envelope.ts";
+
+/** Each kind of selection is one index in Postgres, so none depends on the size of the log. */
+export type Selection = (
+  | { by: "record" | "id" | "correlationid" | "causationid" | "workload"; values: string[] }
+  | { by: "position"; stream: StreamName; sequence: number; index: number }
+  | { by: "merge" }
+) & {
+  /** From this time, and up to but not including that one. */
+  since?: string;
+  until?: string;
+  limit: number;
+  /** Keep the last that fit the limit, not the first. */
+  latest?: boolean;
+};
+
+/** Where timelines and causes are read from: the read models, or an exported file. */
+export type EventStore = (selection: Selection) => Promise<LoggedEvent[]>;
+
+/** By stream: the last commit that counts. */
+export type Reach = Record<StreamName, number>;
+
+export function formatReach(reach: Reach): string {
+  return streamNames.map((stream) => reach[stream]).join("-");
+}
+
+export function parseReach(text: string): Reach {
+  const sequences = text.split("-").map(Number);
+  return Object.fromEntries(streamNames.map((name, at) => [name, sequences[at] ?? 0])) as Reach;
+}
+
+export function upTo(reach: Reach, store: EventStore): EventStore {
+  return async (selection) =>
+    (await store(selection)).filter(({ stream, sequence }) => sequence <= reach[stream]);
+}
+
+/** The same store, and all that it has been found to hold. */
+export function recording(store: EventStore): { store: EventStore; found(): LoggedEvent[] } {
+  const found = new Map<string, LoggedEvent>();
+  return {
+    found: () => [...found.values()],
+    async store(selection) {
+      const events = await store(selection);
+      for (const event of events) found.set(`${event.stream} ${event.id}`, event);
+      return events;
+    },
+  };
+}
+
+/** Within one millisecond, inputs come before what is decided, and that before what is done. */
+const ranks: Reach = { GITHUB: 0, CLUSTER: 1, CHAT: 2, DECISIONS: 3, AUDIT: 4, RECORDS: 5 };
+
+export function byTime(a: LoggedEvent, b: LoggedEvent): number {
+  if (a.time !== b.time) return a.time < b.time ? -1 : 1;
+  return ranks[a.stream] - ranks[b.stream] || a.sequence - b.sequence || a.index - b.index;
+}
+
+function matcherOf(selection: Selection): (event: LoggedEvent) => boolean {
+  if (selection.by === "merge") {
+    return ({ type, subject }) => type.endsWith(".merged.v1") || /^github\..*\.push$/.test(subject);
+  }
+  if (selection.by === "position") {
+    return ({ stream, sequence, index }) =>
+      stream === selection.stream && sequence === selection.sequence && index === selection.index;
+  }
+  const values = new Set<string | undefined>(selection.values);
+  return (event) => values.has(event[selection.by]);
+}
+
+type Batches = Iterable<LoggedEvent[]> | AsyncIterable<LoggedEvent[]>;
+
+/** A store without indexes. An input that was delivered twice counts where it came first. */
+export function scanning(read: () => Batches): EventStore {
+  return async (selection) => {
+    const { since = "", until = "~", limit, latest } = selection;
+    const matches = matcherOf(selection);
+    const found = new Map<string, LoggedEvent>();
+    for await (const batch of read()) {
+      for (const event of batch) {
+        if (!matches(event)) continue;
+        const key = `${event.stream} ${event.id}`;
+        if (!found.has(key)) found.set(key, event);
+      }
+    }
+    const events = [...found.values()].filter(({ time }) => time >= since && time < until);
+    return latest ? events.sort(byTime).slice(-limit) : events.sort(byTime).slice(0, limit);
+  };
+}

@@ -1,0 +1,90 @@
+import { isMatch } from "matcher";
+import { clusterEventSeen } from "../../../schemas/cluster.ts";
+import type { LoggedEvent } from "../../../schemas/envelope.ts";
+import { FleetlogError } from "../../../schemas/errors.ts";
+import {
+  maxTimelineEntries,
+  type Timeline,
+  type TimelineEntry,
+  type TimelineFilter,
+} from "../../../schemas/timeline.ts";
+import { Citations, citedRecords } from "./citations.ts";
+import { type Context, contextOf, workloadsOf } from "./context.ts";
+import { textAt } from "./data.ts";
+import { describe } from "./describe.ts";
+import { entryOf } from "./entries.ts";
+import type { Linker } from "./links.ts";
+import { membersOf } from "./members.ts";
+import { byTime, type EventStore } from "./store.ts";
+
+export type Story = Omit<Timeline, "current" | "cursor">;
+
+type Item = Pick<Context, "event"> & Partial<Context>;
+
+export async function timelineOf(
+  store: EventStore,
+  record: string,
+  filter: TimelineFilter,
+  linker: Linker,
+): Promise<Story> {
+  const { own, all, truncated } = await membersOf(store, record);
+  if (own.length === 0) throw new FleetlogError("NOT_FOUND", `no event names the record ${record}`);
+  const workloads = workloadsOf(all.filter((event) => (event.record ?? record) === record));
+  const others = [...new Set(own.flatMap(citedRecords))].filter((name) => name !== record);
+  const [around, cited] = await Promise.all([
+    contextOf(store, own, workloads, filter.before),
+    store({ by: "record", values: others, limit: maxTimelineEntries }),
+  ]);
+  const items = new Map<string, Item>(around.map((item) => [item.event.id, item]));
+  for (const event of all) items.set(event.id, { event });
+  const citations = new Citations();
+  citations.learn([...cited, ...all]);
+  const isRepeat = repeats();
+  const entries: Story["entries"] = [];
+  for (const { event, context, remark } of inCausalOrder(items)) {
+    const description = describe(event);
+    if (remark) description.text += ` (${remark})`;
+    const entry = entryOf(event, description, citations, linker);
+    const quiet = isRepeat(event, context) || (description.quiet && !entry.failed);
+    if ((quiet && !filter.all) || !passes(entry, filter)) continue;
+    if (entries.length === filter.limit) return { record, workloads, entries, truncated: true };
+    entries.push(Object.assign(entry, { context, number: entries.length }));
+  }
+  return { record, workloads, entries, truncated };
+}
+
+/** By time, except that nothing comes before its cause, which a replica's clock may have it do. */
+function inCausalOrder(items: Map<string, Item>): Item[] {
+  const ordered: Item[] = [];
+  const placed = new Set<Item>();
+  for (const item of [...items.values()].sort((a, b) => byTime(a.event, b.event))) {
+    const chain: Item[] = [];
+    let link: Item | undefined = item;
+    for (; link && !placed.has(link); link = items.get(link.event.causationid ?? "")) {
+      placed.add(link);
+      chain.push(link);
+    }
+    for (const one of chain.reverse()) ordered.push(one);
+  }
+  return ordered;
+}
+
+/** Kubernetes counts an Event up as it recurs. Its first time in the incident is no repeat. */
+function repeats(): (event: LoggedEvent, context: Item["context"]) => boolean {
+  const seen = new Set<string>();
+  return ({ type, data }, context) => {
+    if (type !== clusterEventSeen) return false;
+    const key = `${textAt(data, "uid")} ${textAt(data, "message")} ${context === undefined}`;
+    return seen.has(key) || !seen.add(key);
+  };
+}
+
+function passes(entry: TimelineEntry, { since, until, actor, kind, failures }: TimelineFilter) {
+  if (since !== undefined && Date.parse(entry.time) < since) return false;
+  if (until !== undefined && Date.parse(entry.time) > until) return false;
+  if ((failures && !entry.failed) || (kind && !kind.includes(entry.kind))) return false;
+  if (!actor) return true;
+  // `remediator` will do for `apikey:remediator` and `sa:kagent/remediator`.
+  const names = [entry.actor, entry.on_behalf_of ?? entry.actor];
+  return isMatch([...names, ...names.map((name) => name.split(/[:/]/).at(-1) ?? "")], actor);
+}
