@@ -9,6 +9,11 @@ export type ChatPlatform = (typeof chatPlatforms)[number];
 /** `github` is a comment or an issue; `system` is a task that nobody asked for. */
 export type Platform = ChatPlatform | "console" | "a2a" | "github" | "system";
 
+/** Nobody there can steer a task or answer it, and the service that asked delivers the answer. */
+export function isUnattended(platform: Platform): boolean {
+  return platform === "github" || platform === "system";
+}
+
 export const maxMessageLength = 16 * 1024;
 export const maxResultLength = 128 * 1024;
 
@@ -66,6 +71,8 @@ export interface Address {
 }
 
 export const messageReceived = "fleetlog.chat.message.v1";
+/** Any service may log one on DECISIONS, with `{text}`, to have it posted in the channel. */
+export const noticeRaised = "fleetlog.notice.v1";
 export const executorReported = "fleetlog.executor.reported.v1";
 
 export interface ChatMessage {
@@ -127,6 +134,11 @@ export interface Assignment {
   grants: Grant[];
   /** The incident whose thread it was asked in. */
   record?: string;
+  /** `system` when nobody asked. */
+  platform: Platform;
+  /** The pull request that it is confined to. */
+  pullRequest?: Confinement;
+  traceparent?: string;
   messages: TaskMessage[];
   resume?: string;
 }
@@ -144,6 +156,8 @@ export const threadStarted = "fleetlog.session.threaded.v1";
 export const taskSubmitted = "fleetlog.task.submitted.v1";
 export const taskChanged = "fleetlog.task.changed.v1";
 export const taskEnded = "fleetlog.task.ended.v1";
+export const executorPaused = "fleetlog.executor.paused.v1";
+export const executorResumed = "fleetlog.executor.resumed.v1";
 export const replyPlanned = "fleetlog.chat.reply.v1";
 export const reactionPlanned = "fleetlog.chat.reaction.v1";
 
@@ -156,6 +170,7 @@ export interface Submission {
   grants: Grant[];
   executor: string;
   ref?: string;
+  pullRequest?: Confinement;
   message: TaskMessage;
 }
 
@@ -166,6 +181,7 @@ export interface TaskChange {
   message?: TaskMessage;
   run?: number;
   poll?: string;
+  resumable?: boolean;
   leaseUntil?: string;
   resume?: string;
   /** Progress that has not been shown yet, or empty. */
@@ -202,6 +218,8 @@ export type GatewayFact =
         layout?: Layout;
       }
     >
+  | Fact<typeof noticeRaised, { text: string }>
+  | Fact<typeof executorPaused | typeof executorResumed, { why?: string }>
   | Fact<typeof replyPlanned, Reply>
   | Fact<
       typeof reactionPlanned,

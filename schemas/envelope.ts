@@ -41,6 +41,8 @@ export type Fact<Type extends string = string, Data = unknown> = Partial<
   Pick<
     Envelope,
     | "actor"
+    | "onbehalfof"
+    | "traceparent"
     | "record"
     | "cluster"
     | "namespace"

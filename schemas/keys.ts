@@ -72,6 +72,24 @@ export type CallerView = z.infer<typeof CallerView>;
 export const keyCreated = "fleetlog.key.created.v1";
 export const keyRevoked = "fleetlog.key.revoked.v1";
 
+export const tokenIssued = "fleetlog.token.issued.v1";
+export const tokenWithdrawn = "fleetlog.token.withdrawn.v1";
+
+/** What an expiring token stands for: a console session, a task or a service. */
+export interface Issued {
+  identity: string;
+  grants: Grant[];
+  task?: TaskScope;
+  /** A service may say on whose behalf it calls. */
+  service?: true;
+  expires_at: string;
+}
+
+export const IssuedToken = z.object({ token: z.string(), expires_at: z.string() });
+export type IssuedToken = z.infer<typeof IssuedToken>;
+
 export type KeyFact =
+  | Fact<typeof tokenIssued, Issued & { hash: string }>
+  | Fact<typeof tokenWithdrawn, { hash: string }>
   | Fact<typeof keyCreated, { hash: string; name: string; grants: Grant[] }>
   | Fact<typeof keyRevoked, { hash: string; name: string }>;

@@ -2,6 +2,7 @@ export type { AggregateKind, Decision } from "./aggregate.ts";
 export { Aggregates, type Committed } from "./aggregates.ts";
 export { Appender, type Input } from "./append.ts";
 export type { Place, Projector } from "./batch.ts";
+export { backlogOf, Reactors } from "./brakes.ts";
 export { answerBus, askBus } from "./bus.ts";
 export type { Commit } from "./commit.ts";
 export { streams, subjectOf } from "./definitions.ts";

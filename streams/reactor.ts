@@ -1,15 +1,15 @@
 import { AckPolicy, DeliverPolicy, nanos } from "nats";
 import type { Effect } from "../schemas/effects.ts";
-import type { Envelope, StreamName } from "../schemas/envelope.ts";
+import type { Envelope, Origin, StreamName } from "../schemas/envelope.ts";
 import { messageOf } from "../schemas/errors.ts";
 import { Aggregates } from "./aggregates.ts";
+import { consumerPrefix, type Effects, Reactors, shard } from "./brakes.ts";
 import { Commit } from "./commit.ts";
 import { type EffectCommand, effectsOf, type Pending } from "./effects.ts";
 import { keepTrying } from "./failures.ts";
 import type { Log } from "./log.ts";
 import { withPayload } from "./payloads.ts";
 
-const shard = "0";
 const pollMs = 100;
 
 export interface ReactorKind<Input> {
@@ -21,7 +21,14 @@ export interface ReactorKind<Input> {
   /** Pure: what should be made true because of this event. */
   plan(event: Envelope): Effect<Input>[];
   /** Makes it true if it is not yet. It may run again after a crash, so it must look first. */
-  ensure(effect: Effect<Input>, signal: AbortSignal, attempt: number): Promise<unknown>;
+  ensure(
+    effect: Effect<Input>,
+    signal: AbortSignal,
+    attempt: number,
+    origin: Origin,
+  ): Promise<unknown>;
+  /** It changes nothing outside fleetlog, and so runs in observe-only mode too. */
+  internal?: boolean;
   /** How long one attempt may take. After that another replica takes over. */
   leaseMs?: number;
   firstRetryMs?: number;
@@ -45,7 +52,8 @@ export class EffectFailure extends Error {
  */
 export class Reactor<Input> {
   readonly #kind: Required<Omit<ReactorKind<Input>, "filter">> & { filter?: string };
-  readonly #effects;
+  readonly #effects: Effects;
+  readonly #observed: boolean;
   readonly #working = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
   readonly #consuming: Promise<void>;
@@ -56,8 +64,17 @@ export class Reactor<Input> {
     private readonly log: Log,
     kind: ReactorKind<Input>,
   ) {
-    this.#kind = { leaseMs: 60_000, firstRetryMs: 1000, maxAttempts: 20, concurrency: 8, ...kind };
+    this.#kind = {
+      leaseMs: 60_000,
+      firstRetryMs: 1000,
+      maxAttempts: 20,
+      concurrency: 8,
+      internal: false,
+      ...kind,
+    };
     this.#effects = new Aggregates(log, effectsOf(kind.name));
+    this.#observed = log.observeOnly && !kind.internal;
+    Reactors.of(log).hosted.set(kind.name, this.#effects);
     this.#effects.on("commit", () => this.#startDueEffects());
     const context = { logger: log.logger, signal: this.#stopping.signal };
     this.#consuming = keepTrying(`reactor ${kind.name}`, context, () => this.#consume());
@@ -75,6 +92,7 @@ export class Reactor<Input> {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
+    Reactors.of(this.log).hosted.delete(this.#kind.name);
     clearInterval(this.#timer);
     await Promise.all([this.#consuming, ...this.#working.values()]);
     await this.#effects.stop();
@@ -85,7 +103,7 @@ export class Reactor<Input> {
     const { signal } = this.#stopping;
     const { client, manager, lost } = await this.log.nextSession(signal);
     const info = await manager.consumers.add(stream, {
-      durable_name: `reactor-${name}`,
+      durable_name: consumerPrefix + name,
       filter_subject: filter,
       deliver_policy: DeliverPolicy.New,
       ack_policy: AckPolicy.Explicit,
@@ -124,7 +142,7 @@ export class Reactor<Input> {
         traceparent: stored.traceparent,
       };
       for (const request of await this.#effectsOf(stored)) {
-        const command = { request, record: stored.record };
+        const command = { request, record: stored.record, observed: this.#observed };
         requests.push(() => this.#effects.execute(shard, command, origin, stored.time));
       }
     }
@@ -146,6 +164,7 @@ export class Reactor<Input> {
   #startDueEffects(): void {
     const state = this.#effects.peek(shard)?.state;
     if (!state || !this.#effects.isReady || this.#stopping.signal.aborted) return;
+    if (this.#observed || state.paused.get("reactor")) return;
     const now = new Date().toISOString();
     for (const [target, [key = ""]] of state.queues) {
       if (this.#working.size >= this.#kind.concurrency) return;
@@ -158,8 +177,8 @@ export class Reactor<Input> {
     }
   }
 
-  async #attempt({ effect, origin }: Pending): Promise<void> {
-    const { leaseMs } = this.#kind;
+  async #attempt({ effect, origin, record }: Pending): Promise<void> {
+    const { name, leaseMs } = this.#kind;
     const execute = (command: EffectCommand) => this.#effects.execute(shard, command, origin);
     // Started before the lease, so that it ends before the lease does.
     const deadline = new AbortController();
@@ -169,8 +188,9 @@ export class Reactor<Input> {
     try {
       const attempt = await execute({ lease: effect.key, leaseMs });
       if (attempt === 0) return;
+      const startMs = Date.now();
       const outcome = await this.#kind
-        .ensure(effect as Effect<Input>, deadline.signal, attempt)
+        .ensure(effect as Effect<Input>, deadline.signal, attempt, origin)
         .then(
           (result): EffectCommand => ({ succeed: effect.key, attempt, result }),
           (error): EffectCommand => ({
@@ -180,6 +200,15 @@ export class Reactor<Input> {
             retryMs: this.#retryMs(attempt, error),
           }),
         );
+      const failed = "fail" in outcome;
+      Reactors.of(this.log).emit("attempt", {
+        reactor: name,
+        origin,
+        record,
+        attempt,
+        startMs,
+        failed,
+      });
       await execute(outcome);
     } finally {
       clearTimeout(timer);

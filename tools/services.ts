@@ -25,6 +25,7 @@ export async function loadServices(names: readonly ServiceName[] = serviceNames)
     names.includes("watcher") || names.includes("gateway") ? ["records", ...names] : [...names];
   const loaded = await Promise.all([...new Set(needed)].map((name) => modules[name]()));
   return {
+    names: needed,
     services: loaded.map(({ start }) => start),
     projectorsModule: pathToFileURL(packagePath("dist", "tools", "projectors.js")).href,
   };

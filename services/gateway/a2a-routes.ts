@@ -9,6 +9,7 @@ import type { Runtime } from "../runtime/service.ts";
 import { drained, endOfResponse } from "../runtime/streaming.ts";
 import { A2aHandler, A2aUser } from "./a2a-handler.ts";
 import type { Conversations } from "./conversations.ts";
+import { refuseTaskToken } from "./task-routes.ts";
 
 const bindings = ["JSONRPC", "HTTP+JSON"];
 
@@ -69,6 +70,7 @@ export function a2aRoutes({ http, config, draining }: Runtime, conversations: Co
   const userOf = (request: FastifyRequest, reply: FastifyReply) => {
     // As a plain 503, which clients and proxies know to repeat.
     conversations.aggregates.assertReady();
+    refuseTaskToken(request.caller);
     return new A2aUser(request.caller, originOf(request), endOfResponse(reply.raw, draining));
   };
 

@@ -1,4 +1,4 @@
-import type { GatewayConfig } from "../../schemas/chat.ts";
+import { type GatewayConfig, noticeRaised } from "../../schemas/chat.ts";
 import type { Effect } from "../../schemas/effects.ts";
 import type { Envelope, Stored } from "../../schemas/envelope.ts";
 import { type RecordEvent, recordWritten } from "../../schemas/record-events.ts";
@@ -34,6 +34,10 @@ function fromTriage(envelope: Envelope): Said | undefined {
   };
 }
 
+function fromNotice({ record, data }: Envelope): Said {
+  return { record, text: redactText((data as { text: string }).text) };
+}
+
 function fromRecord(envelope: Envelope): Said | undefined {
   const event = envelope as RecordEvent;
   if (event.type !== recordWritten || ["ack", "renew"].includes(event.data.op)) return undefined;
@@ -59,7 +63,7 @@ function fromRecord(envelope: Envelope): Said | undefined {
   return starts ? { record, opens: true, text: `${record}: ${shown}` } : undefined;
 }
 
-/** Incidents, their records' changes and digests, as messages for the configured channel. */
+/** Incidents, their records' changes, digests and notices, as messages for the configured channel. */
 export function announcers(
   address: NonNullable<GatewayConfig["incidents"]>,
   conversations: Conversations,
@@ -80,6 +84,7 @@ export function announcers(
         : [];
     };
   const common = {
+    internal: true,
     leaseMs: 5000,
     maxAttempts: 300,
     ensure: async ({ input }: Effect<Announcement>) =>
@@ -101,6 +106,13 @@ export function announcers(
       filter: subjectOf("RECORDS", "incidents"),
       types: [recordWritten],
       plan: planWith(fromRecord),
+    },
+    {
+      ...common,
+      name: "announce-notices",
+      stream: "DECISIONS",
+      types: [noticeRaised],
+      plan: planWith(fromNotice),
     },
   ];
 }

@@ -5,7 +5,7 @@ import type { RecordPage, RecordView } from "../../schemas/record-views.ts";
 import type { Mute } from "../../schemas/triage.ts";
 import { closingWrites } from "../../schemas/writes.ts";
 import type { OwnApi } from "../runtime/own-api.ts";
-import type { Handler, Outcome } from "./worker.ts";
+import type { Handler, Outcome } from "../runtime/worker.ts";
 
 const help = [
   "No agent is connected, so I know only these:",

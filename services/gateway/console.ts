@@ -10,6 +10,7 @@ import { endOfResponse } from "../runtime/streaming.ts";
 import type { Conversations } from "./conversations.ts";
 import type { GatewayMetrics } from "./metrics.ts";
 import type { GatewayState } from "./state.ts";
+import { refuseTaskToken } from "./task-routes.ts";
 
 const params = z.object({ session: KeyName });
 
@@ -59,6 +60,7 @@ export function consoleRoutes(
         text,
         grants: [...caller.grants],
       };
+      refuseTaskToken(request.caller);
       await conversations.receive(id, originOf(request), message).catch((error) => {
         if (!hasCode(error, "OUTCOME_UNKNOWN")) metrics.notTaken();
         throw error;

@@ -1,10 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import {
-  type ChatMessage,
-  executorReported,
-  type GatewayFact,
-  type Report,
-} from "../../schemas/chat.ts";
+import type { ChatMessage, GatewayFact, Report } from "../../schemas/chat.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import {
   type AggregateKind,
@@ -13,7 +8,7 @@ import {
   type Log,
   subjectOf,
 } from "../../streams/index.ts";
-import { redactJson } from "../runtime/redaction.ts";
+import { appendReport } from "../runtime/port.ts";
 import { appendMessage } from "../runtime/tasks.ts";
 import { type Command, decide, type Order, type Result } from "./decide.ts";
 import { evolve } from "./evolve.ts";
@@ -28,7 +23,7 @@ const gatewayKind: AggregateKind<GatewayState, Command, GatewayFact, Result> = {
   name: "gateway",
   stream: "DECISIONS",
   prefix: subjectOf("DECISIONS", "gateway"),
-  stateVersion: 1,
+  stateVersion: 2,
   initial: initialState,
   decide,
   evolve: (state, event) => evolve(state, event, event.time),
@@ -109,15 +104,4 @@ export class Conversations {
       await once(this.#changes, topic, { signal });
     }
   }
-}
-
-export function appendReport(appender: Appender, executor: string, id: string, report: Report) {
-  const data = redactJson(JSON.parse(JSON.stringify(report)));
-  const about = {
-    source: "executor",
-    type: executorReported,
-    actor: `executor:${executor}`,
-    correlationid: report.task,
-  };
-  return appender.append(subjectOf("CHAT", "executor", executor), { id, ...about, data });
 }

@@ -13,10 +13,11 @@ import {
 } from "../../schemas/chat.ts";
 import { isAfter } from "../../schemas/envelope.ts";
 import { cursorIn, type Decision, type FedInput } from "../../streams/index.ts";
+import type { Poll } from "../runtime/port.ts";
 import { once, openSession, takeMessage } from "./messages.ts";
 import { takeReport } from "./reports.ts";
 import { type GatewayState, sessionAt } from "./state.ts";
-import { renew, start, supervise } from "./supervision.ts";
+import { brake, renew, start, supervise } from "./supervision.ts";
 import { type Limits, Turn } from "./turn.ts";
 
 /** Something to tell a channel unasked. */
@@ -26,15 +27,16 @@ export interface Announcement {
   address: Address;
   record?: string;
   text: string;
-  /** It starts the thread if there is none. Anything else needs one. */
-  opens: boolean;
+  /** True if it is only to start the thread, false if it needs one; otherwise it is said anyway. */
+  opens?: boolean;
 }
 
 export type Order =
   | { logId: string; inputs: FedInput[] }
-  | { start: string; poll: string; repeated: boolean }
+  | ({ start: string } & Poll)
   | { renew: string; run: number }
   | { supervise: { leasesAreFair: boolean } }
+  | { pause: boolean; by: string; why?: string }
   | { announce: Announcement }
   | { threaded: string; thread: string; alias: string };
 
@@ -53,10 +55,10 @@ export function decide(
   const turn = new Turn(limits, state, time);
   const result: Result = { facts: turn.facts };
   if ("inputs" in order) takeInputs(turn, order.logId, order.inputs);
-  else if ("start" in order)
-    result.assignment = start(turn, order.start, order.poll, order.repeated);
+  else if ("start" in order) result.assignment = start(turn, order.start, order);
   else if ("renew" in order) renew(turn, order.renew, order.run);
   else if ("supervise" in order) supervise(turn, order.supervise);
+  else if ("pause" in order) brake(turn, order);
   else if ("announce" in order) announce(turn, order.announce);
   else if (!state.sessions.get(order.threaded)?.address.thread) {
     turn.add({
@@ -71,7 +73,7 @@ function takeInputs(turn: Turn, logId: string, inputs: FedInput[]): void {
   const from = cursorIn(turn.state.cursor.get("CHAT"), logId);
   const fresh = inputs.filter(({ position }) => isAfter(position, from));
   for (const { input, subject } of fresh) {
-    turn.cause = input?.id;
+    turn.cause = input;
     // An executor is who its subject says, which NATS can enforce, and cannot speak for a user.
     const [, inbox, name] = subject.split(".");
     if (inbox !== "executor") {
@@ -93,7 +95,7 @@ function announce(
 ): void {
   const open = sessionAt(turn.state, conversation, turn.time) !== undefined;
   if (!once(turn, key) || open === opens) return;
-  turn.cause = key;
+  turn.cause = { id: key };
   turn.add({ type: messageHandled, record, data: { key, as: "announcement" } });
   openSession(turn, conversation, address, record);
   turn.say({ conversation, platform: address.platform }, "notice", { text });

@@ -2,20 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Assignment, fromUser, type News, type Report } from "../../schemas/chat.ts";
 import { elapsedMs } from "../../schemas/time.ts";
 import { Deadline } from "../runtime/deadline.ts";
+import { type Poll, type Port, pollMs } from "../runtime/port.ts";
 import type { Conversations } from "./conversations.ts";
 import { countOf, type GatewayState, inFlight } from "./state.ts";
-
-/** The longest that a request is kept waiting for something to tell. */
-export const pollMs = 2000;
-
-/** What an executor needs of the gateway, in this process or over the bus. Each may be repeated. */
-export interface Port {
-  /** A task to run, if there is one soon. */
-  next(request: { poll: string; repeated: boolean }): Promise<Assignment | undefined>;
-  /** Keeps the lease, and tells of the user's messages after the first `heard`. */
-  sync(request: { task: string; run: number; heard: number }): Promise<News>;
-  report(id: string, report: Report): Promise<unknown>;
-}
 
 /** Hands one executor its tasks. */
 export class Dispatch implements Port {
@@ -35,21 +24,12 @@ export class Dispatch implements Port {
     });
   }
 
-  async next({
-    poll,
-    repeated,
-  }: {
-    poll: string;
-    repeated: boolean;
-  }): Promise<Assignment | undefined> {
+  async next(request: Poll): Promise<Assignment | undefined> {
+    const { repeated } = request;
     if (repeated) this.#starting += 1;
     else if (!(await this.#waitForWork())) return undefined;
     try {
-      const { assignment } = await this.conversations.execute({
-        start: this.executor,
-        poll,
-        repeated,
-      });
+      const { assignment } = await this.conversations.execute({ start: this.executor, ...request });
       // What waits may be another executor's.
       if (!assignment && !repeated) await sleep(20);
       return assignment;
@@ -107,6 +87,7 @@ export class Dispatch implements Port {
 
   #wake(): void {
     const { state, limits } = this.conversations;
+    if (state.paused.get("executor")) return;
     const startable = Math.min(limits.maxInFlight - inFlight(state), countOf(state, "waiting"));
     for (const answer of this.#idle) {
       if (this.#starting >= startable) return;

@@ -1,6 +1,9 @@
 import {
   chatAdvanced,
+  executorPaused,
+  executorResumed,
   type GatewayFact,
+  isUnattended,
   messageHandled,
   type Reply,
   reactionPlanned,
@@ -13,11 +16,19 @@ import {
   taskSubmitted,
   threadStarted,
 } from "../../schemas/chat.ts";
-import { countOf, type GatewayState, type Session, type Task, type Touched } from "./state.ts";
+import {
+  countOf,
+  type GatewayState,
+  isLive,
+  type Session,
+  type Task,
+  type Touched,
+} from "./state.ts";
 
 const maxRecentReplies = 50;
 /** Roughly what an entry costs beside its text. */
 const entryBytes = 400;
+const places = ["waiting", "running", "held"] as const;
 
 function touch(state: GatewayState, at: string, text = ""): Touched {
   const offset = countOf(state, "bytes") + entryBytes + text.length;
@@ -25,8 +36,8 @@ function touch(state: GatewayState, at: string, text = ""): Touched {
   return { at, offset };
 }
 
-function place(state: GatewayState, id: string, where: "waiting" | "running" | undefined): void {
-  for (const name of ["waiting", "running"] as const) {
+function place(state: GatewayState, id: string, where?: (typeof places)[number]): void {
+  for (const name of places) {
     const change = Number(name === where) - Number(state[name].get(id) ?? false);
     if (change === 0) continue;
     state.counts.set(name, countOf(state, name) + change);
@@ -78,7 +89,7 @@ export function evolve(state: GatewayState, fact: GatewayFact, time: string): vo
       break;
     }
     case taskSubmitted:
-      submit(state, fact.data, time);
+      submit(state, fact.data, fact.traceparent, time);
       break;
     case taskChanged:
       change(state, fact.data, time);
@@ -88,9 +99,17 @@ export function evolve(state: GatewayState, fact: GatewayFact, time: string): vo
       countAsking(state, task, ending);
       const ended = { state: ending, source, status, layout, since: time, unsaid: "" };
       update(state.tasks, task, ended, touch(state, time, status + JSON.stringify(layout ?? "")));
-      place(state, task, undefined);
+      place(state, task);
+      release(state, state.tasks.get(task)?.next, time);
       break;
     }
+    case executorPaused:
+      state.paused.set("executor", { by: fact.actor ?? "", at: time, why: fact.data.why });
+      break;
+    case executorResumed:
+      state.paused.delete("executor");
+      for (const [id] of [...state.waiting]) release(state, id, time);
+      break;
     case replyPlanned:
       reply(state, fact.data, time);
       break;
@@ -99,7 +118,19 @@ export function evolve(state: GatewayState, fact: GatewayFact, time: string): vo
   }
 }
 
-function submit(state: GatewayState, submission: Submission, time: string): void {
+/** Its time to find an executor starts now. */
+function release(state: GatewayState, id: string | undefined, time: string): void {
+  if (!id || !isLive(state, id)) return;
+  update(state.tasks, id, { since: time });
+  place(state, id, "waiting");
+}
+
+function submit(
+  state: GatewayState,
+  submission: Submission,
+  traceparent: string | undefined,
+  time: string,
+): void {
   const { task, conversation, context, platform, identity, grants, executor, ref, message } =
     submission;
   const { at, offset } = touch(state, time, message.text);
@@ -112,6 +143,8 @@ function submit(state: GatewayState, submission: Submission, time: string): void
     grants,
     executor,
     ref,
+    pullRequest: submission.pullRequest,
+    traceparent,
     at,
     offset,
     state: "submitted",
@@ -121,7 +154,10 @@ function submit(state: GatewayState, submission: Submission, time: string): void
     run: 0,
     reaction: "",
   });
-  place(state, task, "waiting");
+  const before = isUnattended(platform) ? state.sessions.get(conversation)?.task : undefined;
+  const held = before !== undefined && isLive(state, before);
+  if (held) update(state.tasks, before, { next: task });
+  place(state, task, held ? "held" : "waiting");
   update(state.sessions, conversation, { task, at, offset });
 }
 

@@ -3,12 +3,16 @@ import type { Assignment, GatewayConfig } from "../../schemas/chat.ts";
 import { answerBus, keepTrying } from "../../streams/index.ts";
 import type { OwnApi } from "../runtime/own-api.ts";
 import type { Runtime } from "../runtime/service.ts";
+import { work } from "../runtime/worker.ts";
 import { builtIn } from "./built-in.ts";
 import type { Conversations } from "./conversations.ts";
 import { Dispatch } from "./dispatch.ts";
-import { work } from "./worker.ts";
 
-const Next = z.object({ poll: z.string().max(100), repeated: z.boolean() });
+const Next = z.object({
+  poll: z.string().max(100),
+  repeated: z.boolean(),
+  resumable: z.boolean().optional(),
+});
 const Sync = z.object({ task: z.string(), run: z.int(), heard: z.int().min(0) });
 
 export function executorName({ executor }: GatewayConfig): string {

@@ -53,7 +53,7 @@ export function inboxOf(adapter: Adapter, { conversations, users, salt, metrics 
         : { text: "", grants: [], stranger: true as const };
       await conversations.receive(id, { actor }, { conversation, address, ...message });
     } catch (error) {
-      if (!inbound.lastChance) throw error;
+      if (!inbound.lastChance || conversations.limits.observeOnly) throw error;
       if (!user || !(inbound.addressed || inSession()) || told.has(inbound.id)) return;
       told.set(inbound.id, true);
       metrics.notTaken();

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { agentExecutor } from "../../schemas/agent.ts";
 import { GatewayConfig } from "../../schemas/chat.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { Feeder, keepTrying, Reactor, type ReactorKind, together } from "../../streams/index.ts";
@@ -13,11 +14,16 @@ import { inboxOf } from "./inbox.ts";
 import { GatewayMetrics } from "./metrics.ts";
 import { keepListening, loadAdapters } from "./platforms.ts";
 import { repliesOn } from "./replies.ts";
+import { executorRoutes, taskTokenRoute, withdrawEndedTokens } from "./task-routes.ts";
 
 const superviseEveryMs = 250;
 
 /** Decides on the CHAT stream, and on the passing of time. */
-async function converse(conversations: Conversations, signal: AbortSignal): Promise<never> {
+async function converse(
+  runtime: Runtime,
+  conversations: Conversations,
+  signal: AbortSignal,
+): Promise<never> {
   const feeder = new Feeder(conversations.log, "CHAT");
   const cursor = (await conversations.freshState()).cursor.get("CHAT");
   const startMs = performance.now();
@@ -30,6 +36,7 @@ async function converse(conversations: Conversations, signal: AbortSignal): Prom
       };
       if (conversations.wouldAct(order) && (await feeder.isCaughtUp()))
         await conversations.execute(order);
+      await withdrawEndedTokens(runtime, conversations);
     }
   };
   return together(signal, supervise, (signal) =>
@@ -41,11 +48,13 @@ export async function start(runtime: Runtime): Promise<Service> {
   const { log, logger, draining: signal } = runtime;
   const settings = runtime.config.gateway;
   const config = await readSettings(GatewayConfig, settings.file);
+  if (runtime.config.agent.FLEETLOG_MODEL) config.executor ??= { bus: agentExecutor };
   const { users, incidents, executor: _, ...rest } = config;
   const limits = {
     ...rest,
     firstEventGrace: settings.firstEventGraceMs ?? rest.firstEventGrace,
     executor: executorName(config),
+    observeOnly: log.observeOnly,
   };
   const metrics = new GatewayMetrics(runtime.metrics);
   const adapters = await loadAdapters(settings, {
@@ -71,7 +80,7 @@ export async function start(runtime: Runtime): Promise<Service> {
   };
   const running = [
     keepTrying("the gateway", { logger, signal }, () =>
-      ready().then(() => converse(conversations, signal)),
+      ready().then(() => converse(runtime, conversations, signal)),
     ),
     ready().then(
       () => serveExecutor(runtime, config, conversations),
@@ -87,6 +96,8 @@ export async function start(runtime: Runtime): Promise<Service> {
     ),
   ];
   a2aRoutes(runtime, conversations);
+  taskTokenRoute(runtime, conversations);
+  executorRoutes(runtime, conversations);
   consoleRoutes(runtime, conversations, metrics);
   return {
     assertReady() {

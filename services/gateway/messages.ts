@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import {
   type ChatMessage,
+  isUnattended,
   messageHandled,
   sessionOpened,
   taskSubmitted,
@@ -56,7 +57,11 @@ export function takeMessage(turn: Turn, id: string, identity: string, message: C
     });
     return;
   }
-  openSession(turn, conversation, message.address);
+  openSession(turn, conversation, message.address, message.record);
+  if (isUnattended(to.platform)) {
+    handled("task", submit(turn, id, identity, message));
+    return;
+  }
   const latest = message.a2a ? message.a2a.task : turn.state.sessions.get(conversation)?.task;
   const task = turn.state.tasks.get(latest ?? "");
   const live = isLive(turn.state, latest) ? task : undefined;
@@ -126,7 +131,7 @@ export function submit(
     text,
   } = message;
   const task = taskIdOf(id);
-  const waiting = countOf(state, "waiting");
+  const waiting = countOf(state, "waiting") + countOf(state, "held");
   const ahead = waiting + inFlight(state);
   const context = message.a2a?.context ?? hash("sha256", conversation).slice(0, 32);
   const data = {
@@ -138,6 +143,7 @@ export function submit(
     grants,
     executor: limits.executor,
     ref,
+    pullRequest: message.pullRequest,
     message: { id, from: "user" as const, text },
   };
   turn.add({
@@ -147,14 +153,20 @@ export function submit(
     data,
   });
   const submitted = state.tasks.get(task) as Task;
-  if (waiting >= maxWaiting) {
-    turn.end(submitted, "rejected", "supervisor", {
-      text: "Too many tasks are waiting. Ask again later.",
-    });
+  const refusal = limits.observeOnly
+    ? "fleetlog is in observe-only mode, so your message is recorded and nothing is done."
+    : waiting >= maxWaiting && "Too many tasks are waiting. Ask again later.";
+  if (refusal) {
+    turn.end(submitted, "rejected", "supervisor", { text: refusal });
     return task;
   }
   turn.react(submitted, askOf(text));
-  if (ahead >= limits.maxInFlight) {
+  const pause = state.paused.get("executor");
+  if (pause) {
+    turn.say(submitted, "notice", {
+      text: `${pause.by} has paused the agent. This starts when it is resumed.`,
+    });
+  } else if (ahead >= limits.maxInFlight) {
     turn.say(submitted, "notice", {
       text: `The agent is busy with ${ahead} before yours. It will start when there is room.`,
     });

@@ -5,7 +5,7 @@ import pRetry from "p-retry";
 import type { TaskMessage, TerminalState } from "../../schemas/chat.ts";
 import { structuredSchema } from "../../schemas/structured.ts";
 import { connectA2a, textOfParts } from "../runtime/a2a-client.ts";
-import { type Handler, type Job, type Outcome, TaskEnded } from "./worker.ts";
+import { type Handler, type Job, type Outcome, TaskEnded } from "../runtime/worker.ts";
 
 const maxPollMs = 1000;
 
@@ -137,7 +137,7 @@ class Relay {
   /** The message id is the same if this is sent again, so that the agent can tell. */
   #send({ id, text }: Pick<TaskMessage, "id" | "text">): Promise<Task | Message> {
     const {
-      task: { context: contextId, identity, record },
+      task: { id: task, context: contextId, identity, record, traceparent },
       signal,
     } = this.job;
     const message = {
@@ -146,7 +146,7 @@ class Relay {
       contextId,
       taskId: this.#remote,
       parts: [{ text }],
-      metadata: { requester: identity, record },
+      metadata: { requester: identity, record, task, traceparent },
     };
     return this.client.sendMessage(
       SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true } }),

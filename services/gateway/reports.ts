@@ -1,6 +1,7 @@
 import {
   fromUser,
   isTerminal,
+  isUnattended,
   maxMessageLength,
   maxResultLength,
   type Report,
@@ -31,14 +32,11 @@ export function takeReport(turn: Turn, id: string, executor: string, report: Rep
     invalid: invalid || (layout && !text) ? true : undefined,
   };
   const settled: Reaction | undefined = mark?.settle === "done" ? "" : mark?.settle;
-  if (isTerminal(report.state)) {
-    turn.end(
-      task,
-      report.state,
-      "executor",
-      { ...words, text: cut(text, maxResultLength) },
-      settled,
-    );
+  // Where nobody can answer, the question is the answer.
+  const state =
+    report.state === "input-required" && isUnattended(task.platform) ? "completed" : report.state;
+  if (isTerminal(state)) {
+    turn.end(task, state, "executor", { ...words, text: cut(text, maxResultLength) }, settled);
     askAgain(turn, task, report.heard);
   } else if (report.state === "input-required") {
     if (task.messages.some((message) => message.id === id)) return;

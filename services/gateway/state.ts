@@ -1,3 +1,4 @@
+import type { Pause } from "../../schemas/brakes.ts";
 import type {
   Address,
   Reply,
@@ -33,11 +34,15 @@ export interface Task extends Omit<Submission, "message">, Touched {
   /** How often it has been started, by which request the last time, and until when that holds. */
   run: number;
   poll?: string;
+  resumable?: boolean;
   leaseUntil?: string;
   resume?: string;
   unsaid?: string;
   saidAt?: string;
   reaction: Reaction;
+  traceparent?: string;
+  /** The task that is held until this one ends. */
+  next?: string;
 }
 
 export interface Session extends Touched {
@@ -58,6 +63,10 @@ export interface GatewayState {
   /** The tasks that wait for an executor, in order; and those that have one. */
   waiting: Table<true>;
   running: Table<true>;
+  /** Those that wait for an earlier task of their conversation. */
+  held: Table<true>;
+  /** Under `executor`, while no task may start. */
+  paused: Table<Pause>;
   /** By input id, and by whatever else must happen once. */
   handled: Table<Touched & { task?: string }>;
   counts: Table<number>;
@@ -71,6 +80,8 @@ export function initialState(): GatewayState {
     tasks: new Map(),
     waiting: new Map(),
     running: new Map(),
+    held: new Map(),
+    paused: new Map(),
     handled: new Map(),
     counts: new Map(),
     cursor: new Map(),
@@ -79,7 +90,7 @@ export function initialState(): GatewayState {
 
 export function countOf(
   state: GatewayState,
-  name: "bytes" | "waiting" | "running" | "asking",
+  name: "bytes" | "waiting" | "running" | "held" | "asking",
 ): number {
   return state.counts.get(name) ?? 0;
 }
@@ -94,7 +105,10 @@ export function isRemembered(state: GatewayState, { at, offset }: Touched, time:
 }
 
 export function isLive(state: GatewayState, id: string | undefined): boolean {
-  return id !== undefined && Boolean(state.waiting.get(id) || state.running.get(id));
+  return (
+    id !== undefined &&
+    Boolean(state.waiting.get(id) || state.running.get(id) || state.held.get(id))
+  );
 }
 
 /** An incident's thread is kept by time alone, so that busy chat does not cost it its thread. */

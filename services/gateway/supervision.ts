@@ -1,5 +1,6 @@
-import type { Assignment } from "../../schemas/chat.ts";
+import { type Assignment, executorPaused, executorResumed } from "../../schemas/chat.ts";
 import { after, elapsedMs } from "../../schemas/time.ts";
+import type { Poll } from "../runtime/port.ts";
 import { isProgressDue } from "./reports.ts";
 import { inFlight, type Task } from "./state.ts";
 import type { Turn } from "./turn.ts";
@@ -8,7 +9,18 @@ const maxRuns = 3;
 const maxFactsPerTick = 400;
 
 function assignmentOf({ state }: Turn, task: Task): Assignment {
-  const { task: id, run, context, identity, grants, messages, resume } = task;
+  const {
+    task: id,
+    run,
+    context,
+    identity,
+    grants,
+    platform,
+    pullRequest,
+    traceparent,
+    messages,
+    resume,
+  } = task;
   const record = state.sessions.get(task.conversation)?.record;
   return {
     id,
@@ -17,6 +29,9 @@ function assignmentOf({ state }: Turn, task: Task): Assignment {
     identity,
     grants,
     record,
+    platform,
+    pullRequest,
+    traceparent,
     messages: [...messages],
     resume,
   };
@@ -26,8 +41,7 @@ function assignmentOf({ state }: Turn, task: Task): Assignment {
 export function start(
   turn: Turn,
   executor: string,
-  poll: string,
-  repeated: boolean,
+  { poll, repeated, resumable }: Poll,
 ): Assignment | undefined {
   const { state, limits, time } = turn;
   // The answer to this very request was lost.
@@ -35,7 +49,7 @@ export function start(
     const task = state.tasks.get(id);
     if (task?.poll === poll) return assignmentOf(turn, task);
   }
-  if (inFlight(state) >= limits.maxInFlight) return undefined;
+  if (inFlight(state) >= limits.maxInFlight || state.paused.get("executor")) return undefined;
   for (const [id] of state.waiting) {
     const task = state.tasks.get(id);
     if (task?.executor !== executor || isOverdue(turn, task)) continue;
@@ -44,6 +58,7 @@ export function start(
       state: asking ? "input-required" : "working",
       run: task.run + 1,
       poll,
+      resumable,
       leaseUntil: after(time, limits.lease),
     });
     return assignmentOf(turn, state.tasks.get(id) as Task);
@@ -59,8 +74,21 @@ export function renew(turn: Turn, id: string, run: number): void {
   turn.change(task, { leaseUntil: after(turn.time, leaseMs) });
 }
 
-function isOverdue({ time, limits }: Turn, task: Task): boolean {
-  return elapsedMs(task.since, time) >= limits.firstEventGrace;
+/** A pause also stops the tasks in hand: whoever pulls the brake means what the agent is doing now. */
+export function brake(
+  turn: Turn,
+  { pause, by, why }: { pause: boolean; by: string; why?: string },
+): void {
+  if (pause === Boolean(turn.state.paused.get("executor"))) return;
+  turn.add({ type: pause ? executorPaused : executorResumed, actor: by, data: { why } });
+  for (const [id] of pause ? [...turn.state.running] : []) {
+    const text = `Stopped, because ${by} has paused the agent.`;
+    turn.end(turn.state.tasks.get(id) as Task, "canceled", "supervisor", { text });
+  }
+}
+
+function isOverdue({ time, limits, state }: Turn, task: Task): boolean {
+  return !state.paused.get("executor") && elapsedMs(task.since, time) >= limits.firstEventGrace;
 }
 
 /** Whatever an executor does or fails to do, each task comes to an end. */
@@ -76,8 +104,8 @@ export function supervise(turn: Turn, { leasesAreFair }: { leasesAreFair: boolea
       const text = "No executor took this up in time. Please ask again.";
       turn.end(task, "failed", task.run === 0 ? "gateway-never-started" : "supervisor", { text });
     } else if (leasesAreFair && (task.leaseUntil ?? "") <= time) {
-      // A gateway that ran it may have died, and another can carry on. A worker's work is its own.
-      if (task.executor.startsWith("bus:") || task.run >= maxRuns)
+      // Another gateway can carry on for one that died. A worker must have said that it can.
+      if ((task.executor.startsWith("bus:") && !task.resumable) || task.run >= maxRuns)
         fail("The executor died before it had finished.");
       else turn.change(task, { state: "submitted" });
     } else if (task.state === "input-required") {

@@ -1,6 +1,8 @@
 import {
   type GatewayConfig,
   type GatewayFact,
+  isUnattended,
+  noticeRaised,
   type Reply,
   reactionPlanned,
   replyPlanned,
@@ -10,6 +12,7 @@ import {
   taskChanged,
   taskEnded,
 } from "../../schemas/chat.ts";
+import type { Envelope } from "../../schemas/envelope.ts";
 import type { Reaction } from "../../schemas/structured.ts";
 import { draftOf } from "../../streams/index.ts";
 import { evolve } from "./evolve.ts";
@@ -18,6 +21,7 @@ import type { GatewayState, Task } from "./state.ts";
 export type Limits = Omit<GatewayConfig, "users" | "incidents" | "executor"> & {
   /** `url`, `built-in`, or `bus:NAME`. */
   executor: string;
+  observeOnly?: boolean;
 };
 
 export type Words = Pick<Reply, "text" | "layout" | "invalid">;
@@ -34,7 +38,7 @@ export class Turn {
   readonly facts: GatewayFact[] = [];
   readonly state: GatewayState;
   /** The input being decided on. */
-  cause: string | undefined;
+  cause: Pick<Envelope, "id" | "traceparent"> | undefined;
 
   constructor(
     readonly limits: Limits,
@@ -45,7 +49,9 @@ export class Turn {
   }
 
   add(fact: GatewayFact): void {
-    fact.causationid = this.cause;
+    fact.causationid = this.cause?.id;
+    fact.traceparent =
+      this.state.tasks.get(fact.correlationid ?? "")?.traceparent ?? this.cause?.traceparent;
     this.facts.push(fact);
     evolve(this.state, fact, this.time);
   }
@@ -65,7 +71,7 @@ export class Turn {
     words: Words,
   ): void {
     const { conversation, platform, task } = to;
-    if (platform === "a2a") return;
+    if (platform === "a2a" || isUnattended(platform)) return;
     this.add({
       ...this.#about(to),
       type: replyPlanned,
@@ -99,6 +105,8 @@ export class Turn {
     const outcome = state === "completed" ? "accepted" : `TASK_${state.toUpperCase()}`;
     this.add({ ...this.#about(task), type: taskEnded, outcome, data });
     this.say(task, "answer", { ...words, text });
+    if (task.platform === "system")
+      this.add({ ...this.#about(task), type: noticeRaised, data: { text } });
     this.react(task, reaction ?? (state === "failed" || state === "rejected" ? "failed" : ""));
   }
 }

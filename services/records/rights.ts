@@ -8,6 +8,8 @@ import type { Refusal } from "../../schemas/record-events.ts";
 export interface Principal {
   identity: string;
   grants: readonly Grant[];
+  /** An executor that works for someone has that person's roles, in place of its own. */
+  task?: { asker?: string };
 }
 
 /** What one identity may do in a class: the sum of all the roles that it holds. */
@@ -25,10 +27,12 @@ export class Rights {
 
   constructor(
     readonly spec: ClassSpec,
-    { identity, grants }: Principal,
+    { identity, grants, task }: Principal,
   ) {
     const held = Object.entries(spec.roles).filter(([, role]) =>
-      role.identities.some((pattern) => isMatch(identity, pattern, { caseSensitive: true })),
+      role.identities.some((pattern) =>
+        isMatch(task?.asker ?? identity, pattern, { caseSensitive: true }),
+      ),
     );
     const required = spec.checkpoint?.required ?? [];
     this.identity = identity;
@@ -98,9 +102,9 @@ export function rightsOf(spec: ClassSpec, principal: Principal): Rights {
     cache = new LRUCache({ max: 256 });
     known.set(spec, cache);
   }
-  const key = principal.grants.includes("forensics")
-    ? ` ${principal.identity}`
-    : principal.identity;
+  const { identity, grants, task } = principal;
+  const name = grants.includes("forensics") ? ` ${identity}` : identity;
+  const key = task?.asker ? `${name}\n${task.asker}` : name;
   let rights = cache.get(key);
   if (!rights) {
     rights = new Rights(spec, principal);

@@ -6,12 +6,12 @@ import { describeIssues, FleetlogError } from "../../schemas/errors.ts";
 const maxFileBytes = 4 * 1024 * 1024;
 
 /** The text of a file, or of standard input for `-`. */
-export async function readText(path: string): Promise<string> {
+export async function readText(path: string, maxBytes = maxFileBytes): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
     bytes += chunk.length;
-    if (bytes > maxFileBytes) throw new Error(`${path} is over ${maxFileBytes} bytes`);
+    if (bytes > maxBytes) throw new Error(`${path} is over ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   try {

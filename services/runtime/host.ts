@@ -5,7 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Config } from "../../schemas/config.ts";
 import { FleetlogError, messageOf } from "../../schemas/errors.ts";
-import { Log } from "../../streams/index.ts";
+import { Log, Reactors } from "../../streams/index.ts";
+import { brakeRoutes } from "./brake-routes.ts";
 import { type Database, openDatabase } from "./database.ts";
 import { createHttp, type Http } from "./http.ts";
 import { Identity } from "./identity.ts";
@@ -13,12 +14,17 @@ import { keyRoutes } from "./key-routes.ts";
 import { Tools } from "./mcp.ts";
 import { createMetrics, metricsServer } from "./metrics.ts";
 import { ownApi } from "./own-api.ts";
+import { routeTools } from "./peer-tools.ts";
+import { Peers } from "./peers.ts";
 import type { Runtime, Service } from "./service.ts";
+import { traceEffects, traceRequests } from "./spans.ts";
+import { startTracing } from "./tracing.ts";
 
 /** After this, requests that are still unanswered are cut off. */
 const drainTimeoutMs = 10_000;
 
 export interface Hosted {
+  names: readonly string[];
   services: readonly ((runtime: Runtime) => Service | Promise<Service>)[];
   projectorsModule: string;
 }
@@ -37,12 +43,21 @@ export interface Host {
 export async function startHost(config: Config, logger: Logger, hosted: Hosted): Promise<Host> {
   const draining = new AbortController();
   setMaxListeners(0, draining.signal);
+  const tracer = await startTracing(hosted.names);
   const log = new Log(config.log, logger);
   const identity = new Identity(log, config);
   const http = await createHttp(identity, logger);
   const closeHttp = closerOf(http);
   const metrics = createMetrics(log);
   const metricsListener = metricsServer(metrics);
+  if (tracer) {
+    traceRequests(http, tracer);
+    traceEffects(Reactors.of(log), tracer);
+  }
+  const url = () => urlOf(http.server);
+  const peers = new Peers(config.serviceUrl, hosted.names);
+  peers.forwardRoutes(http);
+  routeTools(http, peers, url);
   let database: Database | undefined;
   const runtime: Runtime = {
     config,
@@ -53,7 +68,18 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     tools: new Tools(http, logger),
     projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
-    ownApi: (name, grants) => ownApi(() => urlOf(http.server), identity.ownToken(name, grants)),
+    identity,
+    tracer,
+    url,
+    peers: () => peers.urls(),
+    ownApi(name, grants) {
+      const here = identity.ownToken(name, grants);
+      const anywhere = identity.serviceToken(name, grants);
+      return ownApi(async (path) => {
+        const peer = peers.urlFor(path);
+        return peer ? { url: peer, token: await anywhere() } : { url: url(), token: here };
+      });
+    },
     database() {
       if (!config.databaseUrl) throw new FleetlogError("NOT_CONFIGURED", "DATABASE_URL: required");
       database ??= openDatabase(config.databaseUrl, logger);
@@ -72,12 +98,13 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     // A database that does not answer must not keep the process alive.
     const ended = stopped.then(() => database?.pool.end());
     await Promise.race([ended, sleep(drainTimeoutMs, undefined, { ref: false })]);
-    await log.close();
+    await Promise.all([log.close(), tracer?.stop()]);
     metricsListener.close().closeAllConnections();
   };
   try {
     healthRoutes(http, assertReady);
     keyRoutes(http, identity);
+    brakeRoutes(http, Reactors.of(log));
     for (const start of hosted.services) services.push(await start(runtime));
     await once(metricsListener.listen(config.metricsPort, config.host), "listening");
     await http.listen({ host: config.host, port: config.port, backlog: 4096 });

@@ -51,7 +51,8 @@ export async function createHttp(identity: Identity, logger: Logger) {
     if (known.code === "INTERNAL")
       logger.error({ err: error }, `${request.routeOptions.url} failed`);
     if (known.code === "UNAUTHENTICATED") reply.header("www-authenticate", "Bearer");
-    if (known.status === 429 || known.status === 503) reply.header("retry-after", "1");
+    if (known.status === 429 || known.status === 503)
+      reply.header("retry-after", String(known.body.retry_after_seconds ?? 1));
     // Closing on a client that is still sending would take this answer from it.
     reply.removeHeader("connection").code(known.status).type("application/json").send(known.body);
   };
@@ -90,7 +91,7 @@ export function asKnownError(error: unknown): FleetlogError {
 /** A body is JSON whatever its content type says, so that a plain `curl -d` works. */
 function readBodies(http: FastifyInstance): void {
   // Apart, so that strangers cannot use up what known callers need.
-  const budgets = { strangers: new BodyBudget(160 * MiB), callers: new BodyBudget(64 * MiB) };
+  const budgets = { strangers: new BodyBudget(160 * MiB), callers: new BodyBudget(128 * MiB) };
   http.removeAllContentTypeParsers();
   const parse: FastifyContentTypeParser = (request, _payload, done) => {
     const { config, bodyLimit } = request.routeOptions;
@@ -153,14 +154,20 @@ export function idHeader(request: FastifyRequest, name: string): string | undefi
   throw new FleetlogError("INVALID_REQUEST", `${name}: expected 1 to 200 ASCII characters`);
 }
 
-export function originOf(request: FastifyRequest): Origin {
-  const { traceparent } = request.headers;
-  // W3C Trace Context says to ignore a malformed header.
+/** W3C Trace Context says to ignore a malformed header. */
+export function traceparentOf({ headers: { traceparent }, caller }: FastifyRequest) {
   const traced = typeof traceparent === "string" && traceparentPattern.test(traceparent);
+  return traced ? traceparent : caller?.task?.traceparent;
+}
+
+export function originOf(request: FastifyRequest): Origin {
+  const { identity, task, service } = request.caller;
+  const named = service && request.headers["x-on-behalf-of"];
   return {
-    actor: request.caller.identity,
-    correlationid: idHeader(request, "x-correlation-id"),
+    actor: identity,
+    onbehalfof: typeof named === "string" ? decodeURIComponent(named) : task?.asker,
+    correlationid: task?.id ?? idHeader(request, "x-correlation-id"),
     causationid: idHeader(request, "x-causation-id"),
-    traceparent: traced ? traceparent : undefined,
+    traceparent: traceparentOf(request),
   };
 }

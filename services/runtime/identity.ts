@@ -5,6 +5,8 @@ import {
   type CreatedKey,
   type Grant,
   grants,
+  type Issued,
+  type IssuedToken,
   type KeyView,
   type TaskScope,
 } from "../../schemas/keys.ts";
@@ -13,12 +15,15 @@ import { hashToken, type KeyCommand, keysKind, newToken, tokenPrefix } from "./k
 import { TokenReviewer } from "./token-review.ts";
 
 const shard = "0";
+const serviceTokenMs = 24 * 3_600_000;
 
 export interface Caller {
   identity: string;
   grants: readonly Grant[];
   /** Set for a task's token, with which an executor acts for whoever asked. */
   task?: TaskScope;
+  /** One of our own services, which may say on whose behalf it calls. */
+  service?: true;
   /** False once the credential has been revoked, so that a long response can end. */
   isValid(): boolean;
 }
@@ -59,20 +64,75 @@ export class Identity {
     if (this.#reviewer && !token.startsWith(tokenPrefix))
       return reviewed(this.#reviewer, token, hash);
     // The key may have been created a moment ago, on another replica.
-    if (!this.#key(hash) && token.startsWith(tokenPrefix)) await this.#keys.read(shard);
+    if (!this.#key(hash) && !this.#issued(hash) && token.startsWith(tokenPrefix))
+      await this.#keys.read(shard);
+    const issued = this.#issued(hash);
+    if (issued) {
+      const { identity, grants, task, service } = issued;
+      return { identity, grants, task, service, isValid: () => this.#issued(hash) !== undefined };
+    }
     const key = this.#key(hash);
     if (!key || key.revoked_at) {
-      throw new FleetlogError("UNAUTHENTICATED", `the token is ${key ? "revoked" : "not known"}`);
+      throw new FleetlogError(
+        "UNAUTHENTICATED",
+        `the token is ${key ? "revoked" : "not known, or has expired"}`,
+      );
     }
     const isValid = () => this.#key(hash)?.revoked_at === null;
     return { identity: key.identity, grants: key.grants, isValid };
   }
 
-  /** A token for one of this process's own services. It ends with the process. */
-  ownToken(identity: string, granted: readonly Grant[] = []): string {
+  /** A token that only this process knows, and that ends with it. */
+  ownToken(identity: string, granted: readonly Grant[] = [], task?: TaskScope): string {
     const token = newToken();
-    this.#unlogged.set(hashToken(token), { identity, grants: granted, isValid: () => true });
+    const caller = { identity, grants: granted, task, isValid: () => true };
+    this.#unlogged.set(hashToken(token), task ? caller : { ...caller, service: true });
     return token;
+  }
+
+  /** Gives a service's token that every process accepts, and a new one before that expires. */
+  serviceToken(identity: string, granted: readonly Grant[] = []): () => Promise<string> {
+    const issue = () =>
+      this.issue(
+        { identity, grants: granted, service: true, ttlMs: serviceTokenMs },
+        { actor: identity },
+      );
+    let current: Promise<IssuedToken> | undefined;
+    return async () => {
+      const asked = current;
+      const held = await asked?.catch(() => undefined);
+      // A log that was restored has forgotten it.
+      const endsAt = held && this.#issued(hashToken(held.token))?.expires_at;
+      if (held && endsAt && Date.parse(endsAt) - Date.now() > serviceTokenMs / 2) return held.token;
+      if (!current || current === asked) current = issue();
+      return (await current).token;
+    };
+  }
+
+  /** An expiring token that every process accepts. The log holds its hash. */
+  async issue(
+    {
+      ttlMs,
+      ...rest
+    }: Omit<Issued, "expires_at" | "grants"> & { grants: readonly Grant[]; ttlMs: number },
+    origin: Origin,
+  ): Promise<IssuedToken> {
+    const token = newToken();
+    const issue = { ...rest, grants: [...rest.grants], hash: hashToken(token) };
+    await this.#keys.execute(shard, { issue, ttlMs }, origin);
+    return { token, expires_at: this.#issued(issue.hash)?.expires_at ?? new Date().toISOString() };
+  }
+
+  async withdraw(token: string, origin: Origin): Promise<void> {
+    await this.#keys.execute(shard, { withdraw: hashToken(token) }, origin);
+  }
+
+  /** Withdraws the tokens of tasks that are over. */
+  async withdrawEnded(hasEnded: (task: string) => Promise<boolean>, origin: Origin): Promise<void> {
+    for (const [hash, { task }] of [...(this.#keys.peek(shard)?.state.issued ?? [])]) {
+      if (task && (await hasEnded(task.id)))
+        await this.#keys.execute(shard, { withdraw: hash }, origin);
+    }
   }
 
   async createKey(
@@ -105,6 +165,11 @@ export class Identity {
 
   #key(hash: string): KeyView | undefined {
     return this.#keys.peek(shard)?.state.byHash.get(hash);
+  }
+
+  #issued(hash: string): Issued | undefined {
+    const issued = this.#keys.peek(shard)?.state.issued.get(hash);
+    return issued && Date.parse(issued.expires_at) > Date.now() ? issued : undefined;
   }
 
   async #execute(command: KeyCommand, origin: Origin): Promise<KeyView[]> {

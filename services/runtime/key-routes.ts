@@ -9,7 +9,7 @@ export function keyRoutes(http: Http, identity: Identity): void {
   http.get(
     "/v1/whoami",
     { schema: { summary: "The caller's identity and grants", response: { 200: CallerView } } },
-    ({ caller }) => ({ identity: caller.identity, grants: [...caller.grants] }),
+    ({ caller }) => ({ identity: caller.identity, grants: [...caller.grants], task: caller.task }),
   );
 
   http.post(

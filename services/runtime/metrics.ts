@@ -1,6 +1,6 @@
 import { createServer, type Server } from "node:http";
-import { Counter, collectDefaultMetrics, Histogram, Registry } from "prom-client";
-import type { Log } from "../../streams/index.ts";
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { backlogOf, type Log, Reactors } from "../../streams/index.ts";
 
 export function createMetrics(log: Log): Registry {
   const register = new Registry();
@@ -28,7 +28,40 @@ export function createMetrics(log: Log): Registry {
     events.observe({ stream: commit.stream }, commit.events);
   });
   log.on("conflict", (stream) => conflicts.inc({ stream }));
+  reactorMetrics(register, Reactors.of(log));
   return register;
+}
+
+/** Of the reactors that run here. Replicas report the same figures, so take the maximum. */
+function reactorMetrics(register: Registry, reactors: Reactors): void {
+  const common = { labelNames: ["reactor"], registers: [register] };
+  const gauges = {
+    pending: "Effects that have not been carried out yet.",
+    stuck: "Effects whose last attempt failed, or that were given up.",
+    paused: "1 while the reactor is paused.",
+  };
+  for (const [figure, help] of Object.entries(gauges) as [keyof typeof gauges, string][]) {
+    new Gauge({
+      ...common,
+      name: `fleetlog_reactor_${figure}`,
+      help,
+      collect() {
+        for (const [reactor, effects] of reactors.hosted) {
+          const value = backlogOf(reactor, effects.peek("0")?.state)[figure];
+          this.set({ reactor }, typeof value === "number" ? value : Number(value !== null));
+        }
+      },
+    });
+  }
+  const attempts = new Counter({
+    ...common,
+    name: "fleetlog_reactor_attempts_total",
+    help: "Attempts at effects.",
+    labelNames: ["reactor", "outcome"],
+  });
+  reactors.on("attempt", ({ reactor, failed }) =>
+    attempts.inc({ reactor, outcome: failed ? "failed" : "done" }),
+  );
 }
 
 /** A listener of its own, so that a collector can be admitted to counters and nothing else. */

@@ -1,5 +1,6 @@
 import type { Origin } from "../../schemas/envelope.ts";
 import { type ErrorBody, Refused } from "../../schemas/errors.ts";
+import { forwardedHeader, unreachable } from "./peers.ts";
 
 /** A POST if it has a body. A refusal is thrown as `Refused`. */
 export type OwnApi = <T>(
@@ -7,13 +8,20 @@ export type OwnApi = <T>(
   call: { body?: unknown; origin?: Partial<Origin>; signal: AbortSignal },
 ) => Promise<T>;
 
-/** How a service calls another of its process: by the public API, with no more than its roles. */
-export function ownApi(url: () => string, token: string): OwnApi {
+/** Where a path is served, and a token that is good there. */
+export type Route = (path: string) => Promise<{ url: string; token: string }>;
+
+/** How a service calls another: by the public API, with no more than its roles and grants. */
+export function ownApi(route: Route): OwnApi {
   return async <T>(path: string, { body, origin = {}, signal }: Parameters<OwnApi>[1]) => {
-    const response = await fetch(url() + path, {
+    const { url, token } = await route(path);
+    const failed = (error: unknown) =>
+      Promise.reject(signal.aborted ? error : unreachable(url, error));
+    const response = await fetch(url + path, {
       method: body === undefined ? "GET" : "POST",
       headers: {
         authorization: `Bearer ${token}`,
+        [forwardedHeader]: "1",
         ...(origin.causationid && { "x-causation-id": origin.causationid }),
         ...(origin.correlationid && { "x-correlation-id": origin.correlationid }),
         ...(origin.onbehalfof && { "x-on-behalf-of": encodeURIComponent(origin.onbehalfof) }),
@@ -21,8 +29,8 @@ export function ownApi(url: () => string, token: string): OwnApi {
       },
       body: JSON.stringify(body),
       signal,
-    });
-    const answer = await response.json();
+    }).catch(failed);
+    const answer = await response.json().catch(failed);
     if (!response.ok) throw new Refused(answer as ErrorBody, response.status);
     return answer as T;
   };

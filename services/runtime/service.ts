@@ -5,8 +5,10 @@ import type { Grant } from "../../schemas/keys.ts";
 import type { Log } from "../../streams/index.ts";
 import type { Database } from "./database.ts";
 import type { Http } from "./http.ts";
+import type { Identity } from "./identity.ts";
 import type { Tools } from "./mcp.ts";
 import type { OwnApi } from "./own-api.ts";
+import type { Tracer } from "./tracing.ts";
 
 /** What a process gives each service that it hosts. */
 export interface Runtime {
@@ -16,7 +18,14 @@ export interface Runtime {
   http: Http;
   tools: Tools;
   metrics: Registry;
-  /** The process's own HTTP API, called as this identity. */
+  identity: Identity;
+  /** Absent unless a collector is set. */
+  tracer?: Tracer;
+  /** This process's own address, once it listens. */
+  url(): string;
+  /** The addresses of the services that run in other processes. */
+  peers(): string[];
+  /** fleetlog's own HTTP API, in whichever process serves the path, called as this identity. */
   ownApi(identity: string, grants?: readonly Grant[]): OwnApi;
   /** Throws when `DATABASE_URL` is not set. */
   database(): Database;

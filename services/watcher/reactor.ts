@@ -85,6 +85,7 @@ export function incidentReactor(
     filter: subjectOf("DECISIONS", "triage", shard),
     types: [incidentOpened, incidentNoted],
     plan,
+    internal: true,
     leaseMs: 5000,
     firstRetryMs: 250,
     // For days: a missing class or role is put right by a person.

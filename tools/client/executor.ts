@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { type Logger, pino } from "pino";
-import { appendReport } from "../../services/gateway/conversations.ts";
-import { type Port, pollMs } from "../../services/gateway/dispatch.ts";
-import { type Handler, work } from "../../services/gateway/worker.ts";
-import { Appender, askBus, Log } from "../../streams/index.ts";
+import { busPort } from "../../services/runtime/port.ts";
+import { type Handler, work } from "../../services/runtime/worker.ts";
+import { Log } from "../../streams/index.ts";
 
-export type { Handler, Job, Outcome, Said } from "../../services/gateway/worker.ts";
+export type { Handler, Job, Outcome, Said } from "../../services/runtime/worker.ts";
 
 export interface ExecutorOptions {
   natsUrl: string;
@@ -13,6 +12,8 @@ export interface ExecutorOptions {
   name: string;
   /** Default: 1. */
   concurrency?: number;
+  /** Whether a task whose worker dies is started again, at most twice. Default: it fails. */
+  resumable?: boolean;
   /** Stops taking tasks. Those in hand are finished first. */
   signal?: AbortSignal;
   logger?: Logger;
@@ -24,16 +25,15 @@ export async function runExecutor(handler: Handler, options: ExecutorOptions): P
   const { signal = new AbortController().signal } = options;
   setMaxListeners(0, signal);
   const log = new Log({ url, replicas: 1, streams: {}, guest: true }, logger);
-  const appender = new Appender(log, "CHAT");
-  const timeoutMs = 2 * pollMs;
-  const port: Port = {
-    next: (request) => askBus(log, name, "next", request, timeoutMs),
-    sync: (request) => askBus(log, name, "sync", request, timeoutMs),
-    report: (id, report) => appendReport(appender, name, id, report),
-  };
   try {
     await log.nextSession(signal).catch(() => {});
-    await work(port, handler, { concurrency, logger, signal, abandoned: log.signal });
+    await work(busPort(log, name), handler, {
+      concurrency,
+      resumable: options.resumable,
+      logger,
+      signal,
+      abandoned: log.signal,
+    });
   } finally {
     await log.close();
   }

@@ -10,7 +10,7 @@ import {
 } from "../../schemas/chat.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { keepTrying } from "../../streams/index.ts";
-import type { Port } from "./dispatch.ts";
+import type { Port } from "./port.ts";
 
 /** Quick work is over before its lease or its user needs looking after. */
 const firstSyncMs = 25;
@@ -138,6 +138,7 @@ export type Handler = (job: Job) => Promise<Outcome | undefined> | Outcome | und
 
 export interface WorkOptions {
   concurrency: number;
+  resumable?: boolean;
   logger: Logger;
   /** Stops taking tasks. */
   signal: AbortSignal;
@@ -165,7 +166,7 @@ export async function work(port: Port, handler: Handler, options: WorkOptions): 
       while (!signal.aborted) {
         const asked = request;
         request = { ...asked, repeated: true };
-        const assignment = await port.next(asked);
+        const assignment = await port.next({ ...asked, resumable: options.resumable });
         request = { poll: randomUUID(), repeated: false };
         if (assignment) await untilDoneOrWaiting(assignment);
       }
