@@ -14,8 +14,13 @@ export const checkpoints = pgTable("checkpoints", {
   moved_at: instant(),
 });
 
-/** A query uses the index of merges only if it has these very words. */
-export const isMerge = "type LIKE '%.merged.v1' OR subject LIKE 'github.%.push'";
+// A query uses the index on one of these only if it has the very same words.
+export const isMerge = "stream = 'GITHUB' AND (subject LIKE '%.push' OR data ->> 'kind' = 'merge')";
+/** `owner/name#number`, of a poll or a webhook. */
+export const githubThread =
+  "lower(left(coalesce(data ->> 'repository', data #>> '{payload,repository,full_name}') " +
+  "|| '#' || coalesce(data ->> 'number', data #>> '{payload,pull_request,number}', " +
+  "data #>> '{payload,issue,number}'), 300))";
 
 export const eventRows = pgTable(
   "event_rows",
@@ -55,6 +60,7 @@ export const eventRows = pgTable(
     index().on(table.causation_id).where(sql`causation_id IS NOT NULL`),
     index().on(table.workload, table.time).where(sql`workload IS NOT NULL`),
     index("event_rows_merge_index").on(table.time).where(sql.raw(isMerge)),
+    index("event_rows_thread_index").on(sql.raw(githubThread)).where(sql`stream = 'GITHUB'`),
     index().on(table.cluster, table.namespace, table.time).where(sql`cluster IS NOT NULL`),
   ],
 );

@@ -106,9 +106,11 @@ function labelled(events: LoggedEvent[], start: string): Context[] {
 }
 
 /** Of a merged pull request, or of a push to a repository's default branch. */
-function filesOf({ stream, data }: LoggedEvent): unknown[] {
-  if (stream !== "GITHUB") return listAt(data, "files");
+function filesOf({ data }: LoggedEvent): unknown[] {
   const push = at(data, "payload");
+  if (!push) {
+    return listAt(data, "files").flatMap((file) => [at(file, "path"), at(file, "previous_path")]);
+  }
   if (at(push, "ref") !== `refs/heads/${textAt(push, "repository", "default_branch")}`) return [];
   return listAt(push, "commits").flatMap((commit) =>
     ["added", "modified", "removed"].flatMap((change) => listAt(commit, change)),

@@ -2,10 +2,11 @@ import * as chat from "../../../schemas/chat.ts";
 import * as cluster from "../../../schemas/cluster.ts";
 import * as effects from "../../../schemas/effects.ts";
 import type { LoggedEvent } from "../../../schemas/envelope.ts";
-import { webhookDelivered } from "../../../schemas/github.ts";
+import { inputPolled, webhookDelivered } from "../../../schemas/github.ts";
 import * as records from "../../../schemas/record-events.ts";
 import type { EntryKind } from "../../../schemas/timeline.ts";
 import * as triage from "../../../schemas/triage.ts";
+import { githubInputOf } from "../../runtime/github-inputs.ts";
 import { at, listAt, textAt } from "./data.ts";
 
 export interface Description {
@@ -63,22 +64,31 @@ const clusterEvent: Describer = (text) => {
   return { kind: "cluster", text: joined(": ", what, text("message")) };
 };
 
-const delivered: Describer = (text, { data }) => {
-  const payload = at(data, "payload");
-  const repository = text("payload", "repository", "full_name");
-  if (text("event") === "push") {
-    const title = text("payload", "head_commit", "message");
-    const what = `pushed to ${repository} ${text("payload", "ref").replace("refs/heads/", "")}`;
-    return { kind: "github", text: joined(": ", what, title), url: text("payload", "compare") };
+/** In the same words whether a webhook or a poll brought it. */
+const fromGithub: Describer = (text, event) => {
+  const input = githubInputOf(event);
+  if (!input) return otherWebhook(text, event);
+  const part: Text = (...path) => textAt(input, ...path);
+  const thread = `${part("repository")}#${part("number")}`;
+  if (input.kind === "comment") {
+    const said = `commented on ${thread}: ${part("comment", "body")}`;
+    const kind = input.on === "issue" ? "github" : "pull-request";
+    return { kind, text: said, url: part("comment", "url") };
   }
-  const about = at(payload, "pull_request") ?? at(payload, "issue");
-  const action = at(about, "merged") === true ? "merged" : text("payload", "action");
-  const what = joined(" ", text("event"), action, joined("#", repository, textAt(about, "number")));
+  const name = input.kind === "issue" ? "issue" : "proposal";
   return {
-    kind: at(payload, "pull_request") ? "pull-request" : "github",
-    text: joined(": ", what, text("payload", "comment", "body") || textAt(about, "title")),
-    url: text("payload", "comment", "html_url") || textAt(about, "html_url"),
+    kind: name === "issue" ? "github" : "pull-request",
+    text: `${thread} is ${part(name, "state")}: ${part(name, "title")}`,
+    url: part(name, "url"),
   };
+};
+
+const otherWebhook: Describer = (text) => {
+  const repository = text("payload", "repository", "full_name");
+  const branch = text("payload", "ref").replace("refs/heads/", "");
+  const what = joined(" ", text("event"), text("payload", "action"), repository, branch);
+  const title = text("payload", "head_commit", "message");
+  return { kind: "github", text: joined(": ", what, title), url: text("payload", "compare") };
 };
 
 const describers: Record<string, Describer> = {
@@ -131,7 +141,8 @@ const describers: Record<string, Describer> = {
     kind: "effect",
     text: `attempt ${text("attempt")} failed${text("retry_at") ? "" : ", for good"}: ${text("reason")}`,
   }),
-  [webhookDelivered]: delivered,
+  [webhookDelivered]: fromGithub,
+  [inputPolled]: fromGithub,
 };
 
 /** By the first word of a type that has no describer: its kind, and whether it is bookkeeping. */

@@ -1,6 +1,6 @@
 import type { LoggedEvent } from "../../../schemas/envelope.ts";
 import { citedEvents } from "./citations.ts";
-import { byTime, type EventStore } from "./store.ts";
+import { byTime, type EventStore, threadOf } from "./store.ts";
 
 /** Beyond this an incident is not read at all, whatever the filters would leave of it. */
 const maxEvents = 200_000;
@@ -22,13 +22,13 @@ function firstTimes(): (values: (string | undefined)[]) => string[] {
 
 /**
  * An incident's events: those that name its record, what caused them or they cite, and what they
- * led to or share a correlation id with. An event of another record is never followed further, and
- * is a member only as a cause.
+ * led to or share a correlation id or a pull request with. An event of another record is never
+ * followed further, and is a member only as a cause.
  */
 export async function membersOf(store: EventStore, record: string): Promise<Members> {
   const own = (await store({ by: "record", values: [record], limit: maxEvents })).sort(byTime);
   const members = new Map(own.map((event) => [event.id, event]));
-  const [newCauses, newCorrelations] = [firstTimes(), firstTimes()];
+  const [newCauses, newCorrelations, newThreads] = [firstTimes(), firstTimes(), firstTimes()];
   let latest = own;
   for (let links = 0; links < maxLinks && latest.length > 0; links++) {
     const limit = maxEvents - members.size;
@@ -37,13 +37,14 @@ export async function membersOf(store: EventStore, record: string): Promise<Memb
     const correlations = newCorrelations(latest.map(({ correlationid }) => correlationid));
     // What an input leads to names the record, if it has to do with it.
     const acts = latest.filter(({ stream }) => stream !== "CLUSTER" && stream !== "GITHUB");
-    const [causes, correlated, effects] = await Promise.all([
+    const [causes, ...related] = await Promise.all([
       store({ by: "id", values: ids.filter((id) => !members.has(id)), limit }),
       store({ by: "correlationid", values: correlations, limit }),
       store({ by: "causationid", values: acts.map(({ id }) => id), limit }),
+      store({ by: "thread", values: newThreads(acts.map(threadOf)), limit }),
     ]);
     latest = [];
-    for (const event of [...causes, ...[...correlated, ...effects].filter((one) => !one.record)]) {
+    for (const event of [...causes, ...related.flat().filter((one) => !one.record)]) {
       if (members.has(event.id)) continue;
       members.set(event.id, event);
       if (!event.record) latest.push(event);

@@ -1,6 +1,6 @@
 import type pg from "pg";
 import type { LoggedEvent } from "../../../schemas/envelope.ts";
-import { isMerge } from "../../../schemas/tables/core.ts";
+import { githubThread, isMerge } from "../../../schemas/tables/core.ts";
 import { databaseUnavailable, liveSchema } from "../../runtime/database.ts";
 import { type EventStore, parseReach, type Reach, type Selection } from "./store.ts";
 
@@ -12,6 +12,7 @@ const columns = {
   correlationid: "correlation_id",
   causationid: "causation_id",
   workload: "workload",
+  thread: `stream = 'GITHUB' AND ${githubThread}`,
 } as const;
 
 /** Each value is looked up by itself, which leaves the planner no choice but the index. */

@@ -1,8 +1,11 @@
 import { type LoggedEvent, type StreamName, streamNames } from "../../../schemas/envelope.ts";
+import { at } from "./data.ts";
 
 /** Each kind of selection is one index in Postgres, so none depends on the size of the log. */
 export type Selection = (
   | { by: "record" | "id" | "correlationid" | "causationid" | "workload"; values: string[] }
+  /** What GitHub said of issues and pull requests, each named as `threadOf` does. */
+  | { by: "thread"; values: string[] }
   | { by: "position"; stream: StreamName; sequence: number; index: number }
   | { by: "merge" }
 ) & {
@@ -26,7 +29,9 @@ export function formatReach(reach: Reach): string {
 
 export function parseReach(text: string): Reach {
   const sequences = text.split("-").map(Number);
-  return Object.fromEntries(streamNames.map((name, at) => [name, sequences[at] ?? 0])) as Reach;
+  return Object.fromEntries(
+    streamNames.map((name, place) => [name, sequences[place] ?? 0]),
+  ) as Reach;
 }
 
 export function upTo(reach: Reach, store: EventStore): EventStore {
@@ -55,16 +60,29 @@ export function byTime(a: LoggedEvent, b: LoggedEvent): number {
   return ranks[a.stream] - ranks[b.stream] || a.sequence - b.sequence || a.index - b.index;
 }
 
+/** `owner/name#number`, of the issue or pull request that an event is about. */
+export function threadOf({ data }: LoggedEvent): string | undefined {
+  const payload = at(data, "payload");
+  const repository = at(data, "repository") ?? at(payload, "repository", "full_name");
+  const thread = at(data, "proposal") ?? at(payload, "pull_request") ?? at(payload, "issue");
+  const number = at(data, "number") ?? at(thread, "number");
+  const named = typeof repository === "string" && typeof number === "number";
+  return named ? `${repository}#${number}`.toLowerCase() : undefined;
+}
+
 function matcherOf(selection: Selection): (event: LoggedEvent) => boolean {
   if (selection.by === "merge") {
-    return ({ type, subject }) => type.endsWith(".merged.v1") || /^github\..*\.push$/.test(subject);
+    return ({ stream, subject, data }) =>
+      stream === "GITHUB" && (subject.endsWith(".push") || at(data, "kind") === "merge");
   }
   if (selection.by === "position") {
     return ({ stream, sequence, index }) =>
       stream === selection.stream && sequence === selection.sequence && index === selection.index;
   }
   const values = new Set<string | undefined>(selection.values);
-  return (event) => values.has(event[selection.by]);
+  const { by } = selection;
+  if (by === "thread") return (event) => event.stream === "GITHUB" && values.has(threadOf(event));
+  return (event) => values.has(event[by]);
 }
 
 type Batches = Iterable<LoggedEvent[]> | AsyncIterable<LoggedEvent[]>;

@@ -1,6 +1,5 @@
 import { isMatch } from "matcher";
 import { clusterEventSeen } from "../../../schemas/cluster.ts";
-import type { LoggedEvent } from "../../../schemas/envelope.ts";
 import { FleetlogError } from "../../../schemas/errors.ts";
 import {
   maxTimelineEntries,
@@ -41,11 +40,13 @@ export async function timelineOf(
   citations.learn([...cited, ...all]);
   const isRepeat = repeats();
   const entries: Story["entries"] = [];
-  for (const { event, context, remark } of inCausalOrder(items)) {
+  for (const item of inCausalOrder(items)) {
+    const { event, context, remark } = item;
     const description = describe(event);
+    const repeated = isRepeat(item, description.text);
     if (remark) description.text += ` (${remark})`;
     const entry = entryOf(event, description, citations, linker);
-    const quiet = isRepeat(event, context) || (description.quiet && !entry.failed);
+    const quiet = repeated || (description.quiet && !entry.failed);
     if ((quiet && !filter.all) || !passes(entry, filter)) continue;
     if (entries.length === filter.limit) return { record, workloads, entries, truncated: true };
     entries.push(Object.assign(entry, { context, number: entries.length }));
@@ -69,12 +70,14 @@ function inCausalOrder(items: Map<string, Item>): Item[] {
   return ordered;
 }
 
-/** Kubernetes counts an Event up as it recurs. Its first time in the incident is no repeat. */
-function repeats(): (event: LoggedEvent, context: Item["context"]) => boolean {
+/** Kubernetes counts an Event up as it recurs, and GitHub is heard by webhook and by poll. */
+function repeats(): (item: Item, text: string) => boolean {
   const seen = new Set<string>();
-  return ({ type, data }, context) => {
-    if (type !== clusterEventSeen) return false;
-    const key = `${textAt(data, "uid")} ${textAt(data, "message")} ${context === undefined}`;
+  return ({ event: { stream, type, data }, context }, text) => {
+    if (type !== clusterEventSeen && stream !== "GITHUB") return false;
+    const same = stream === "GITHUB" ? text : `${textAt(data, "uid")} ${textAt(data, "message")}`;
+    // Its first time in the incident is no repeat of a time before.
+    const key = `${context === undefined} ${same}`;
     return seen.has(key) || !seen.add(key);
   };
 }
