@@ -1,2 +1,5 @@
 /** The error codes of suggestions, each with its HTTP status. */
-export const gitopsErrors = {} as const;
+export const gitopsErrors = {
+  PULL_REQUEST_CLOSED: 409,
+  NOTHING_TO_SUBMIT: 422,
+} as const;

@@ -1,0 +1,64 @@
+import type { TerminalState } from "../../../schemas/chat.ts";
+import type { Ask } from "../../../schemas/reviews.ts";
+import { code, prose } from "../markup.ts";
+
+/** GitHub takes 65,536 characters, and making text inert can add half again. */
+const maxAnswerLength = 40_000;
+
+/** How a task ended. */
+export interface Outcome {
+  task: string;
+  state: TerminalState;
+  text: string;
+}
+
+const failures: Record<TerminalState, string> = {
+  completed: "",
+  failed: "**The task failed.** ",
+  canceled: "**The task was stopped.** ",
+  rejected: "**The task was declined.** ",
+};
+
+export function clip(text: string): string {
+  if (text.length <= maxAnswerLength) return text;
+  const kept = text.slice(0, maxAnswerLength).replace(/\p{Cs}$/u, "");
+  return `${kept}\n\n(Cut here. The whole answer is in fleetlog's log.)`;
+}
+
+const anchors = {
+  conversation: "issuecomment-",
+  inline: "discussion_r",
+  review: "pullrequestreview-",
+};
+
+/** It also keeps a comment of ours from ever beginning with a trigger. */
+function replyingTo({ login, comment }: Ask): string {
+  return `In reply to [${code(login)}](#${comment ? anchors[comment.kind] + comment.id : ""}).`;
+}
+
+/** `commits` are those that the task sent up and GitHub lists in the pull request. */
+export function answerComment(ask: Ask, { state, text }: Outcome, commits: readonly string[]) {
+  const effect = commits.length > 0 ? `Pushed ${commits.join(", ")}.` : "No commit was pushed.";
+  return `${replyingTo(ask)} ${failures[state]}${effect}\n\n${prose(text)}`;
+}
+
+export function refusalComment(ask: Ask): string {
+  return `${replyingTo(ask)} Only people with write access to this repository can ask the agent.`;
+}
+
+export function claimComment({ login }: Ask): string {
+  return `The agent is investigating this for ${code(login)}. It will report here.`;
+}
+
+export const stalledComment =
+  "This has been in progress with no activity for over two hours, so it needs a person.";
+
+/** Only a task that completed, and says so in its last line, resolves an issue. */
+export function reportOf({ state, text }: Outcome): { body: string; resolved: boolean } {
+  const lines = text.trimEnd().split("\n");
+  const word = /^[\s*_`]{0,9}(RESOLVED|ESCALATE)[\s*_`.]{0,9}$/.exec(lines.at(-1) ?? "")?.[1];
+  const resolved = state === "completed" && word === "RESOLVED";
+  const verdict = resolved ? "The agent found nothing left to do." : "This needs a person.";
+  const report = prose(lines.slice(0, word ? -1 : undefined).join("\n"));
+  return { body: `${failures[state]}${verdict}\n\n${report}`, resolved };
+}
