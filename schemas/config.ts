@@ -65,7 +65,7 @@ function logSettings(
 }
 
 function listOf(text: string | undefined): string[] {
-  return text?.split(",").map((one) => one.trim()) ?? [];
+  return text?.split(",").flatMap((one) => one.trim() || []) ?? [];
 }
 
 function bothNeeded(one: string, other: string): FleetlogError {

@@ -14,17 +14,21 @@ export const Check = z.object({
 export type Check = z.infer<typeof Check>;
 
 export const Diagnosis = z
-  .object({ status: Verdict.describe("The worst of the checks."), checks: z.array(Check) })
+  .object({
+    version: z.string(),
+    status: Verdict.describe("The worst of the checks."),
+    checks: z.array(Check),
+  })
   .meta({ id: "Diagnosis" });
 export type Diagnosis = z.infer<typeof Diagnosis>;
 
 /** Several processes find the same things, which are said once. */
-export function diagnosisOf(found: readonly Check[]): Diagnosis {
+export function diagnosisOf(version: string, found: readonly Check[]): Diagnosis {
   const byName = new Map<string, Check>();
   const rank = (check?: Check) => (check ? verdicts.indexOf(check.status) : -1);
   for (const check of found) {
     if (rank(check) > rank(byName.get(check.name))) byName.set(check.name, check);
   }
   const checks = [...byName.values()];
-  return { status: verdicts[Math.max(0, ...checks.map(rank))] ?? "ok", checks };
+  return { version, status: verdicts[Math.max(0, ...checks.map(rank))] ?? "ok", checks };
 }

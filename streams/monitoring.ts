@@ -51,7 +51,8 @@ async function fromSystemAccount(access: Access): Promise<Varz[]> {
   const connection = await connectTo(access);
   try {
     const replies = await connection.requestMany("$SYS.REQ.SERVER.PING.VARZ", "", {
-      strategy: RequestStrategy.JitterTimer,
+      strategy: connection.info?.cluster ? RequestStrategy.JitterTimer : RequestStrategy.Count,
+      maxMessages: 1,
       maxWait: patienceMs,
       jitter: nextAnswerMs,
     });

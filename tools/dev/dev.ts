@@ -1,8 +1,9 @@
 import { rm } from "node:fs/promises";
 import pRetry from "p-retry";
 import type { Logger } from "pino";
-import { configFromEnvironment } from "../../schemas/config.ts";
+import { configFromEnvironment, type Variables } from "../../schemas/config.ts";
 import { type Grant, grants } from "../../schemas/keys.ts";
+import { loadVariables } from "../../services/runtime/configuration.ts";
 import { readerUrl } from "../../services/runtime/database.ts";
 import { readDocuments } from "../../services/runtime/documents.ts";
 import { type Host, startHost } from "../../services/runtime/host.ts";
@@ -61,6 +62,7 @@ export async function startDev(
 
 async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<DevFile> {
   const { folder, logger, say, signal } = options;
+  const variables = await loadVariables();
   if (options.kubeconfig) await loadKubeConfig(options.kubeconfig);
   // First, so that their ports are free to be used again.
   await Promise.all(["nats", "postgres"].map((name) => stopLeftover(folder, name)));
@@ -79,15 +81,16 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
   const [nats, postgres, services] = await Promise.all(starting);
   const config = configFromEnvironment({
     FLEETLOG_METRICS_PORT: "0",
-    ...process.env,
+    ...withoutElsewhere(variables),
     NATS_URL: nats.url,
+    FLEETLOG_NATS_SYSTEM_URL: nats.systemUrl,
     DATABASE_URL: postgres.url,
     FLEETLOG_HOST: "127.0.0.1",
     FLEETLOG_PORT: String(options.port ?? (await freePort(usualPort))),
     FLEETLOG_REPLICAS: "1",
-    FLEETLOG_CHAT: options.chat ?? process.env.FLEETLOG_CHAT,
+    FLEETLOG_CHAT: options.chat ?? variables.FLEETLOG_CHAT,
     FLEETLOG_KUBECONFIG: options.kubeconfig,
-    FLEETLOG_TRIAGE: options.triage ?? process.env.FLEETLOG_TRIAGE,
+    FLEETLOG_TRIAGE: options.triage ?? variables.FLEETLOG_TRIAGE,
     GITHUB_WEBHOOK_SECRET: kept.webhookSecret,
   });
   const host = await startHost(config, logger, services);
@@ -115,6 +118,12 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
     keys,
     pid: process.pid,
   };
+}
+
+/** Settings for other servers do not apply to the private ones. */
+function withoutElsewhere(variables: Variables): Variables {
+  const elsewhere = /^FLEETLOG_(NATS_|SERVICE_URL)/;
+  return Object.fromEntries(Object.entries(variables).filter(([name]) => !elsewhere.test(name)));
 }
 
 /** The dev keys, and the incidents class unless the user has one of that name. */

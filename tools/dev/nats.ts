@@ -8,6 +8,8 @@ export interface ServerOptions {
   folder: string;
   port: number;
   password: string;
+  /** For NATS: more of its configuration, or other values. */
+  settings?: object;
   onCrash?(message: string): void;
 }
 
@@ -17,13 +19,20 @@ export interface PrivateServer {
 }
 
 /** A nats-server on loopback that syncs every message before it acknowledges it. */
-export async function startNats(binary: string, options: ServerOptions): Promise<PrivateServer> {
+export async function startNats(
+  binary: string,
+  options: ServerOptions,
+): Promise<PrivateServer & { systemUrl: string }> {
   const { folder, port, password, onCrash } = options;
   const settings = {
     listen: `127.0.0.1:${port}`,
-    authorization: { user: "fleetlog", password },
+    server_name: "private",
+    // The first is in the default account, which holds the streams.
+    authorization: { users: [{ user: "fleetlog", password }] },
+    accounts: { $SYS: { users: [{ user: "system", password }] } },
     // Quotas are reserved against this, though a small disk may never be asked for them.
     jetstream: { store_dir: "nats", sync_interval: "always", max_file_store: 2 ** 50 },
+    ...options.settings,
   };
   await writeFile(join(folder, "nats.conf"), JSON.stringify(settings, null, 2), { mode: 0o600 });
   const daemon = new Daemon({
@@ -41,5 +50,6 @@ export async function startNats(binary: string, options: ServerOptions): Promise
     },
   });
   await daemon.start();
-  return { url: `nats://fleetlog:${password}@127.0.0.1:${port}`, daemon };
+  const urlOf = (user: string) => `nats://${user}:${password}@127.0.0.1:${port}`;
+  return { url: urlOf("fleetlog"), systemUrl: urlOf("system"), daemon };
 }
