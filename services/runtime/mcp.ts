@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
-import type { z } from "zod";
+import { z } from "zod";
 import type { Origin } from "../../schemas/envelope.ts";
-import { FleetlogError } from "../../schemas/errors.ts";
+import { FleetlogError, parseOrThrow } from "../../schemas/errors.ts";
+import type { AuditTrail } from "./audit-trail.ts";
 import { asKnownError, type Http, originOf } from "./http.ts";
 import type { Caller } from "./identity.ts";
 import { version } from "./package.ts";
@@ -9,6 +10,8 @@ import { version } from "./package.ts";
 export interface ToolCall {
   caller: Caller;
   origin: Origin;
+  /** Fires when the caller hangs up. */
+  signal: AbortSignal;
 }
 
 export interface Tool<Input extends z.ZodObject = z.ZodObject> {
@@ -17,23 +20,35 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   description: string;
   input: Input;
   readOnly: boolean;
+  /** Keeps its arguments and results out of the audit trail. */
+  identifiersOnly?: true;
   call(input: z.output<Input>, context: ToolCall): Promise<object>;
   /** What a model should do after this failure. */
   advise?(error: FleetlogError): string | undefined;
 }
 
+const AboutRecord = z.object({ record: z.string().regex(/^[\w.-]{1,100}\/[!-~]{1,256}$/) });
+
+function describe({ name, description, input, readOnly }: Tool) {
+  const schema = z.toJSONSchema(input, { io: "input", target: "draft-7" });
+  const annotations = { readOnlyHint: readOnly, destructiveHint: false, openWorldHint: false };
+  return { name, description, inputSchema: schema as { type: "object" }, annotations };
+}
+
 /** The MCP tools of the services that a process hosts, served at `/mcp`. */
 export class Tools {
-  readonly #tools: Tool[] = [];
+  readonly #tools = new Map<string, Tool>();
 
   constructor(
     http: Http,
     private readonly logger: Logger,
+    private readonly trail?: AuditTrail,
   ) {
     const schema = { summary: "MCP over streamable HTTP, with the caller's rights" };
-    http.post("/mcp", { schema }, async (request, reply) => {
-      const transport = await this.#connect({ caller: request.caller, origin: originOf(request) });
-      reply.hijack().raw.once("close", () => void transport.close());
+    http.post("/mcp", { schema, bodyLimit: 8 * 1024 * 1024 }, async (request, reply) => {
+      const transport = await this.#connect(request.caller, originOf(request));
+      if (reply.hijack().raw.destroyed) return;
+      reply.raw.once("close", () => void transport.close());
       await transport.handleRequest(request.raw, reply.raw, request.body ?? null);
     });
     // How the protocol says that there are no sessions and no server-sent notifications.
@@ -46,41 +61,63 @@ export class Tools {
   }
 
   add<Input extends z.ZodObject>(tool: Tool<Input>): void {
-    this.#tools.push(tool);
+    this.#tools.set(tool.name, tool);
   }
 
   /** A server for each request: with no session, any replica can answer, always as this caller. */
-  async #connect(context: ToolCall) {
-    const [{ McpServer }, { StreamableHTTPServerTransport }] = await Promise.all([
-      import("@modelcontextprotocol/sdk/server/mcp.js"),
+  async #connect(caller: Caller, origin: Origin) {
+    // The plain server, because the SDK's other one refuses bad input before it can be audited.
+    const [{ Server }, { StreamableHTTPServerTransport }, types] = await Promise.all([
+      import("@modelcontextprotocol/sdk/server/index.js"),
       import("@modelcontextprotocol/sdk/server/streamableHttp.js"),
+      import("@modelcontextprotocol/sdk/types.js"),
     ]);
-    const server = new McpServer({ name: "fleetlog", version });
-    for (const tool of this.#tools) {
-      const annotations = {
-        readOnlyHint: tool.readOnly,
-        destructiveHint: false,
-        openWorldHint: false,
-      };
-      const about = { description: tool.description, inputSchema: tool.input, annotations };
-      server.registerTool(tool.name, about, (input) => this.#call(tool, input, context));
-    }
+    const server = new Server({ name: "fleetlog", version }, { capabilities: { tools: {} } });
+    server.setRequestHandler(types.ListToolsRequestSchema, () => ({
+      tools: Array.from(this.#tools.values(), describe),
+    }));
+    server.setRequestHandler(types.CallToolRequestSchema, ({ params }, { signal }) =>
+      this.#audited(this.#tools.get(params.name), params.arguments ?? {}, {
+        caller,
+        origin,
+        signal,
+      }),
+    );
     const transport = new StreamableHTTPServerTransport({ enableJsonResponse: true });
     await server.connect(transport);
     return transport;
   }
 
-  async #call(tool: Tool, input: Record<string, unknown>, context: ToolCall) {
-    const result = (value: object) => ({
-      content: [{ type: "text" as const, text: JSON.stringify(value) }],
+  /** A tool works without the trail: whatever it changes is an event of its own. */
+  async #audited(tool: Tool | undefined, input: unknown, context: ToolCall) {
+    const startMs = performance.now();
+    const shown = (value: unknown) => (tool && !tool.identifiersOnly ? value : undefined);
+    const audit = this.trail?.call("mcp", context, {
+      event_type: "tool_call_end",
+      tool: tool?.name ?? "other",
+      record: AboutRecord.safeParse(input).data?.record,
     });
+    audit?.start({ event_type: "tool_call_start", args: shown(input) }).catch(() => {});
+    const { value, failure } = await this.#call(tool, input, context);
+    const refused = failure && failure.status < 500 ? "rejected" : "failed";
+    await audit?.end(failure?.code ?? "accepted", {
+      status: context.signal.aborted && failure ? "abandoned" : failure ? refused : "completed",
+      duration_ms: Math.round(performance.now() - startMs),
+      result: shown(value),
+    });
+    const content = [{ type: "text" as const, text: JSON.stringify(value) }];
+    return failure ? { content, isError: true } : { content };
+  }
+
+  async #call(tool: Tool | undefined, input: unknown, context: ToolCall) {
     try {
-      return result(await tool.call(input, context));
+      if (!tool) throw new FleetlogError("NOT_FOUND", "there is no such tool; list the tools");
+      return { value: await tool.call(parseOrThrow(tool.input, input), context) };
     } catch (error) {
-      if (!(error instanceof FleetlogError))
-        this.logger.error({ err: error }, `${tool.name} failed`);
-      const known = asKnownError(error);
-      return { ...result({ ...known.body, next: tool.advise?.(known) }), isError: true };
+      if (!(error instanceof FleetlogError) && !context.signal.aborted)
+        this.logger.error({ err: error }, `${tool?.name} failed`);
+      const failure = asKnownError(error);
+      return { value: { ...failure.body, next: tool?.advise?.(failure) }, failure };
     }
   }
 }

@@ -2,7 +2,7 @@ import { FleetlogError } from "../../schemas/errors.ts";
 
 export const maxPayloadDepth = 500;
 
-const secret = "[REDACTED_SECRET]";
+export const secretMark = "[REDACTED_SECRET]";
 const privateKey = "[REDACTED_PRIVATE_KEY]";
 
 // Every pattern starts at a fixed marker and either fails within a bounded distance or consumes
@@ -32,14 +32,14 @@ const rules: [RegExp, string][] = [
     /-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,60}-----|$)/g,
     privateKey,
   ],
-  [new RegExp(`\\b(?:${tokens.map(({ source }) => source).join("|")})`, "g"), secret],
-  [/(:\/\/[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)/g, `$1${secret}`],
+  [new RegExp(`\\b(?:${tokens.map(({ source }) => source).join("|")})`, "g"), secretMark],
+  [/(:\/\/[^\s:/@]{0,256}:)[^\s/@]{1,256}(?=@)/g, `$1${secretMark}`],
   [
     /(authorization["']?[:=] {0,8}["']?(?:bearer|basic|token) )[\w+/=.~-]{8}[\w+/=.~-]*/gi,
-    `$1${secret}`,
+    `$1${secretMark}`,
   ],
-  [new RegExp(`(\\bbearer )(?=[\\w+/=.~-]{16})${secretValue}`, "gi"), `$1${secret}`],
-  [new RegExp(`(${secretName}["']? {0,8}[:=] {0,8}["']?)${secretValue}`, "gi"), `$1${secret}`],
+  [new RegExp(`(\\bbearer )(?=[\\w+/=.~-]{16})${secretValue}`, "gi"), `$1${secretMark}`],
+  [new RegExp(`(${secretName}["']? {0,8}[:=] {0,8}["']?)${secretValue}`, "gi"), `$1${secretMark}`],
 ];
 
 /** Most text has none of these, and is passed over with one look. */
@@ -64,7 +64,7 @@ export function redactJson(value: unknown, depth = 0): unknown {
   const holder = value as Record<string | number, unknown>;
   for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
     const child = holder[key];
-    const redacted = isNamedSecret(key, child) ? secret : redactJson(child, depth + 1);
+    const redacted = isNamedSecret(key, child) ? secretMark : redactJson(child, depth + 1);
     if (redacted !== child) holder[key] = redacted;
   }
   return value;
