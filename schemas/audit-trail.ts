@@ -22,13 +22,7 @@ export type AuditEventType =
   | "chat_message_end";
 
 export type CommandStatus =
-  | "started"
-  | "completed"
-  | "blocked"
-  | "rejected"
-  | "failed"
-  | "abandoned"
-  | "busy";
+  "started" | "completed" | "blocked" | "rejected" | "failed" | "abandoned" | "busy";
 
 /** One line of the trail. */
 export interface AuditRecord {

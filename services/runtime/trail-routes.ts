@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { type SubmittedCall, SubmittedCalls } from "../../schemas/audit-trail.ts";
 import { FleetlogError, Refused } from "../../schemas/errors.ts";
-import { fullnessOf, type Log } from "../../streams/index.ts";
+import { inspectStore, type Log } from "../../streams/index.ts";
 import type { AuditTrail, Called } from "./audit-trail.ts";
 import { type Http, originOf } from "./http.ts";
 import { redactText } from "./redaction.ts";
@@ -60,7 +60,8 @@ export function trailRoutes(http: Http, log: Log, trail: AuditTrail): void {
     const { caller, body } = request;
     const called = { caller, origin: originOf(request) };
     spend(caller.identity, body.records.length);
-    if ((await fullnessOf(log, "AUDIT")) > maxFullness) {
+    const { bytes, quotaBytes } = await inspectStore(log, "AUDIT");
+    if (quotaBytes && bytes > quotaBytes * maxFullness) {
       const message = "what is left of AUDIT is kept for fleetlog; raise FLEETLOG_QUOTA_AUDIT";
       throw new FleetlogError("LOG_FULL", message);
     }
