@@ -10,9 +10,10 @@ import { version } from "./package.ts";
 export interface ToolCall {
   caller: Caller;
   origin: Origin;
-  /** Fires when the caller hangs up. */
-  signal: AbortSignal;
 }
+
+/** `signal` fires when the caller hangs up. */
+type LiveCall = ToolCall & { signal: AbortSignal };
 
 export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   name: string;
@@ -22,7 +23,7 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   readOnly: boolean;
   /** Keeps its arguments and results out of the audit trail. */
   identifiersOnly?: true;
-  call(input: z.output<Input>, context: ToolCall): Promise<object>;
+  call(input: z.output<Input>, context: LiveCall): Promise<object>;
   /** What a model should do after this failure. */
   advise?(error: FleetlogError): string | undefined;
 }
@@ -89,7 +90,7 @@ export class Tools {
   }
 
   /** A tool works without the trail: whatever it changes is an event of its own. */
-  async #audited(tool: Tool | undefined, input: unknown, context: ToolCall) {
+  async #audited(tool: Tool | undefined, input: unknown, context: LiveCall) {
     const startMs = performance.now();
     const shown = (value: unknown) => (tool && !tool.identifiersOnly ? value : undefined);
     const audit = this.trail?.call("mcp", context, {
@@ -109,7 +110,7 @@ export class Tools {
     return failure ? { content, isError: true } : { content };
   }
 
-  async #call(tool: Tool | undefined, input: unknown, context: ToolCall) {
+  async #call(tool: Tool | undefined, input: unknown, context: LiveCall) {
     try {
       if (!tool) throw new FleetlogError("NOT_FOUND", "there is no such tool; list the tools");
       return { value: await tool.call(parseOrThrow(tool.input, input), context) };
