@@ -1,9 +1,8 @@
 import pg from "pg";
-import { inputStreams } from "../schemas/config.ts";
 import type { Envelope, Position, StreamName } from "../schemas/envelope.ts";
 import { messageOf } from "../schemas/errors.ts";
 import { eventRows, parkedRows } from "../schemas/tables/core.ts";
-import type { Commit } from "./commit.ts";
+import { type Commit, mayRepeat } from "./commit.ts";
 import { insert, type RowChange, storableText, writeRows } from "./rows.ts";
 
 export type Place = Position & { stream: StreamName; subject: string };
@@ -117,10 +116,9 @@ export async function writeItems(client: pg.ClientBase, schema: string, all: Ite
   await write(await firstDeliveries(client, schema, all));
 }
 
-/** Aggregates make their own ids, so only inputs can come twice. */
 async function firstDeliveries(client: pg.ClientBase, schema: string, items: Item[]) {
   const stream = items[0]?.place.stream;
-  if (!stream || !inputStreams.includes(stream)) return items;
+  if (!stream || !mayRepeat(stream)) return items;
   const { rows } = await client.query<{ id: string }>(
     `SELECT id FROM unnest($1::text[]) AS wanted (id), LATERAL (
        SELECT FROM ${schema}.event_rows WHERE id = wanted.id AND stream = $2 LIMIT 1) AS found`,

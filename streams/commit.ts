@@ -10,17 +10,36 @@ import { describeIssues, messageOf } from "../schemas/errors.ts";
 
 export const commitIdHeader = "Fleetlog-Commit";
 
+/** Aggregates make their own ids, so only what is appended can come twice. */
+export function mayRepeat(stream: StreamName): boolean {
+  return stream !== "RECORDS" && stream !== "DECISIONS";
+}
+
+export interface Message {
+  subject: string;
+  data: Uint8Array;
+  headers?: MsgHdrs;
+}
+
+/** Hides what has been masked. */
+export interface Cover {
+  overCommit(commit: Commit, bytes: Buffer): Buffer;
+}
+
 /** One JetStream message. Its body is a CloudEvents JSON batch. */
 export class Commit {
-  readonly #message: { data: Uint8Array; headers?: MsgHdrs };
+  readonly #message: Message;
+  readonly #cover: Cover | undefined;
 
   constructor(
     readonly stream: StreamName,
     readonly subject: string,
     readonly sequence: number,
-    message: { data: Uint8Array; headers?: MsgHdrs },
+    message: Message,
+    cover?: Cover,
   ) {
     this.#message = message;
+    this.#cover = cover;
   }
 
   get id(): string {
@@ -31,30 +50,43 @@ export class Commit {
     return this.#message.data.length;
   }
 
-  /** A cheap look before decoding. False means that it has no event of these types. */
-  mayHold(types: readonly string[]): boolean {
-    const { buffer, byteOffset, length } = this.#message.data;
-    return types.some((type) => Buffer.from(buffer, byteOffset, length).includes(type));
+  get body(): Buffer {
+    const stored = bufferOf(this.#message.data);
+    return this.#cover?.overCommit(this, stored) ?? stored;
   }
 
-  /** The events in order, with an error in the place of anything that is not an event. */
+  under(cover: Cover): Commit {
+    return new Commit(this.stream, this.subject, this.sequence, this.#message, cover);
+  }
+
+  /** A cheap look before decoding. False means that none of these texts is in it. */
+  mayHold(texts: readonly string[]): boolean {
+    const { body } = this;
+    return texts.some((text) => body.includes(text));
+  }
+
   decode(): (Envelope | Error)[] {
-    let batch: unknown;
-    try {
-      batch = JSON.parse(textOf(this.#message.data));
-    } catch (error) {
-      return [new Error(`not JSON: ${messageOf(error)}`)];
-    }
-    if (!Array.isArray(batch)) return [new Error("not a CloudEvents batch")];
-    return batch.map((event) => {
-      const { error } = Envelope.safeParse(event);
-      return error ? new Error(`not an event: ${describeIssues(error)}`) : event;
-    });
+    return decodeBatch(this.body);
   }
 }
 
-export function textOf(bytes: Uint8Array): string {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+/** The events in order, with an error in the place of anything that is not an event. */
+export function decodeBatch(body: Buffer): (Envelope | Error)[] {
+  let batch: unknown;
+  try {
+    batch = JSON.parse(body.toString());
+  } catch (error) {
+    return [new Error(`not JSON: ${messageOf(error)}`)];
+  }
+  if (!Array.isArray(batch)) return [new Error("not a CloudEvents batch")];
+  return batch.map((event) => {
+    const { error } = Envelope.safeParse(event);
+    return error ? new Error(`not an event: ${describeIssues(error)}`) : event;
+  });
+}
+
+export function bufferOf(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 /** Spelled out, because events of one shape are much faster to encode and read than spread ones. */
@@ -72,7 +104,7 @@ export function stamp<F extends Fact>(
     type: fact.type,
     time,
     actor: fact.actor ?? origin.actor,
-    onbehalfof: origin.onbehalfof,
+    onbehalfof: fact.onbehalfof ?? origin.onbehalfof,
     record: fact.record,
     cluster: fact.cluster,
     namespace: fact.namespace,
@@ -80,7 +112,7 @@ export function stamp<F extends Fact>(
     outcome: fact.outcome,
     correlationid: fact.correlationid ?? origin.correlationid,
     causationid: fact.causationid ?? origin.causationid,
-    traceparent: origin.traceparent,
+    traceparent: fact.traceparent ?? origin.traceparent,
     data: fact.data,
   };
   return event as Stored<F>;

@@ -3,7 +3,7 @@ import type { Envelope, Position, StreamName } from "../schemas/envelope.ts";
 import { hasCode } from "../schemas/errors.ts";
 import type { Commit } from "./commit.ts";
 import type { Log } from "./log.ts";
-import { headOf } from "./lookups.ts";
+import { headOf, lastSequence } from "./lookups.ts";
 import { withPayload } from "./payloads.ts";
 import { readCommits } from "./read.ts";
 
@@ -54,11 +54,14 @@ export class Feeder {
   constructor(
     private readonly log: Log,
     private readonly stream: StreamName,
+    private readonly filter?: string,
   ) {}
 
   /** Whether no input is waiting. Until then, silence from its sources means nothing. */
   async isCaughtUp(): Promise<boolean> {
-    const { first, last } = await headOf(this.log, this.stream);
+    const { log, stream, filter } = this;
+    if (filter) return (await lastSequence(log, stream, filter)) <= this.#sequence;
+    const { first, last } = await headOf(log, stream);
     return last <= this.#sequence || first > last;
   }
 
@@ -69,7 +72,7 @@ export class Feeder {
     take: (inputs: FedInput[], logId: string) => Promise<unknown>,
   ): Promise<void> {
     const { log, stream } = this;
-    const { logId, last } = await headOf(log, stream);
+    const { logId, last, imported = 0 } = await headOf(log, stream);
     const { sequence } = cursorIn(cursor, logId);
     if (sequence > last)
       throw new Error(
@@ -84,8 +87,10 @@ export class Feeder {
         await feed(inputs.slice(0, inputs.length >> 1));
         await feed(inputs.slice(inputs.length >> 1));
       });
-    this.#sequence = Math.max(0, sequence - 1);
-    for await (const { items } of readCommits(log, stream, { after: this.#sequence, signal })) {
+    // What an import brought is history, and was for the install that it came from to act on.
+    this.#sequence = Math.max(imported, sequence - 1);
+    const range = { filter: this.filter, after: this.#sequence, signal };
+    for await (const { items } of readCommits(log, stream, range)) {
       const inputs = await inputsIn(log, items);
       while (inputs.length > 0) await feed(inputs.splice(0, inputsPerCommand));
       this.#sequence = items.at(-1)?.sequence ?? this.#sequence;

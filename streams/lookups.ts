@@ -1,6 +1,6 @@
 import type { MsgRequest, StoredMsg } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
-import { Commit } from "./commit.ts";
+import { commitIdHeader } from "./commit.ts";
 import { logIdKey } from "./definitions.ts";
 import { apiCodes, hasApiCode, unavailable } from "./failures.ts";
 import type { Log } from "./log.ts";
@@ -13,7 +13,11 @@ export interface Head {
   /** Sequences of the first commit that has not expired, and of the last. */
   first: number;
   last: number;
+  /** In a stream that an import made: the last commit that came from the file. */
+  imported?: number;
 }
+
+export const importedKey = "fleetlog.imported";
 
 export async function headOf(log: Log, stream: StreamName): Promise<Head> {
   const { config, state, created } = await log.session.manager.streams
@@ -22,7 +26,9 @@ export async function headOf(log: Log, stream: StreamName): Promise<Head> {
       throw unavailable(error);
     });
   const logId = config.metadata?.[logIdKey] ?? created;
-  return { logId, first: Math.max(1, state.first_seq), last: state.last_seq };
+  const head = { logId, first: Math.max(1, state.first_seq), last: state.last_seq };
+  const imported = config.metadata?.[importedKey];
+  return imported === undefined ? head : { ...head, imported: Number(imported) };
 }
 
 export async function getMessage(
@@ -36,13 +42,6 @@ export async function getMessage(
     if (hasApiCode(error, apiCodes.noMessage)) return undefined;
     throw unavailable(error);
   }
-}
-
-export async function getCommit(log: Log, stream: StreamName, sequence: number) {
-  const message = await getMessage(log, stream, { seq: sequence });
-  if (!message) return undefined;
-  const { subject, data, header } = message;
-  return new Commit(stream, subject, sequence, { data, headers: header });
 }
 
 /** Zero when the subject, which may hold wildcards, has no commit. */
@@ -66,8 +65,8 @@ export async function whyDiverged(log: Log, stream: StreamName, cursor: Cursor) 
     return `it is at ${stream} commit ${cursor.sequence}, but the log ends at ${head.last}`;
   }
   // A commit that has expired cannot be compared.
-  const commit = await getCommit(log, stream, cursor.sequence);
-  if (commit && commit.id !== cursor.commitId) {
+  const commit = await getMessage(log, stream, { seq: cursor.sequence });
+  if (commit && commit.header.get(commitIdHeader) !== cursor.commitId) {
     return `${stream} commit ${cursor.sequence} is not the one that it was made from`;
   }
   return undefined;

@@ -1,189 +1,35 @@
-import { AckPolicy, type ConsumerInfo, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
-import { Commit } from "./commit.ts";
-import { unavailable } from "./failures.ts";
-import type { Log, Session } from "./log.ts";
+import { Commit, type Message } from "./commit.ts";
+import type { Log } from "./log.ts";
+import { getMessage } from "./lookups.ts";
+import { masksOf } from "./masks.ts";
+import { type Arrival, type Range, readMessages } from "./pull.ts";
 
-const pull = { batch: 10_000, max_bytes: 2 * 1024 * 1024, expires: nanos(5000) };
-const pullOverdueMs = 7000;
+// Every reader of the log gets its commits here, and so through the masks.
 
 /** How far an event's time may be from JetStream's stamp on its commit, which `sinceMs` goes by. */
 export const stampSlackMs = 60_000;
 
-export interface Range {
-  /** A subject, which may hold wildcards. Reading is fastest without one. */
-  filter?: string;
-  /** Start after this sequence, or else at `sinceMs`. */
-  after?: number;
-  sinceMs?: number;
-  /** Stop at this sequence. Without it the reading follows the stream until `signal` fires. */
-  until?: number;
-  signal?: AbortSignal;
-}
-
-/** What has arrived since the reader last looked, and whether the stream already held more. */
-export interface Arrival<Item> {
-  items: Item[];
-  more: boolean;
-}
-
 /** A stream's commits in order, each once. Throws `LOG_UNAVAILABLE` when the connection is lost. */
-export function readCommits(log: Log, stream: StreamName, range: Range) {
-  return readMessages(
-    log,
-    stream,
-    range,
-    (message, sequence) => new Commit(stream, message.subject, sequence, message),
-  );
-}
-
-/**
- * The client's ordered consumer buffers without bound and hides reconnections, so this pulls for
- * itself. At most two pulls are in memory, however slow the reader is.
- */
-export async function* readMessages<Item>(
+export async function* readCommits(
   log: Log,
-  stream: string,
+  stream: StreamName,
   range: Range,
-  toItem: (message: Msg, sequence: number) => Item,
-): AsyncGenerator<Arrival<Item>> {
-  const { session } = log;
-  const { until = Number.POSITIVE_INFINITY, signal } = range;
-  const bounded = range.until !== undefined;
-  let after = range.after ?? 0;
-  while (after < until && !signal?.aborted) {
-    const consumer = await createConsumer(session, stream, { ...range, after });
-    const puller = new Puller(session, consumer, signal);
-    try {
-      if (bounded && consumer.num_pending === 0) return;
-      for (let deliveries = await puller.next(); deliveries; deliveries = await puller.next()) {
-        const last = deliveries.at(-1) as Delivery;
-        const wanted = deliveries.filter(({ sequence }) => sequence > after && sequence <= until);
-        after = Math.max(after, last.sequence);
-        const more = last.pending > 0 && after < until;
-        const items = wanted.map(({ message, sequence }) => toItem(message, sequence));
-        yield { items, more };
-        if (bounded && !more) return;
-      }
-    } finally {
-      puller.close();
-    }
-  }
+): AsyncGenerator<Arrival<Commit>> {
+  const masks = await masksOf(log);
+  const toCommit = (message: Message, sequence: number) =>
+    new Commit(stream, message.subject, sequence, message, masks);
+  yield* readMessages(log, stream, range, toCommit);
 }
 
-function createConsumer(session: Session, stream: string, { filter, after, sinceMs }: Range) {
-  const start =
-    sinceMs === undefined || after
-      ? { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: (after ?? 0) + 1 }
-      : {
-          deliver_policy: DeliverPolicy.StartTime,
-          opt_start_time: new Date(Math.max(0, sinceMs)).toISOString(),
-        };
-  const config = {
-    ...start,
-    filter_subject: filter,
-    ack_policy: AckPolicy.None,
-    mem_storage: true,
-    num_replicas: 1,
-    inactive_threshold: nanos(30_000),
-  };
-  return session.manager.consumers.add(stream, config).catch((error) => {
-    throw unavailable(error);
-  });
+export async function getCommit(log: Log, stream: StreamName, sequence: number) {
+  const stored = await getMessage(log, stream, { seq: sequence });
+  if (!stored) return undefined;
+  const { subject, data, header: headers } = stored;
+  return commitOf(log, stream, sequence, { subject, data, headers });
 }
 
-interface Delivery {
-  message: Msg;
-  sequence: number;
-  /** How many more the consumer had to deliver. */
-  pending: number;
-}
-
-/** One throw-away consumer. At the first sign of a gap it ends, and the reader makes another. */
-class Puller {
-  #arrived: Delivery[] = [];
-  #delivered = 0;
-  /** How many the current pull has brought; undefined between pulls. */
-  #pulled: number | undefined;
-  #broken = false;
-  #overdue: NodeJS.Timeout | undefined;
-  #wake = () => {};
-  readonly #subscription;
-  readonly #break = () => {
-    this.#broken = true;
-    this.#wake();
-  };
-
-  constructor(
-    private readonly session: Session,
-    private readonly consumer: ConsumerInfo,
-    private readonly signal: AbortSignal | undefined,
-  ) {
-    session.lost.throwIfAborted();
-    this.#subscription = session.connection.subscribe(createInbox(), {
-      callback: (error, message) => (error ? this.#break() : this.#receive(message)),
-    });
-    session.lost.addEventListener("abort", this.#break);
-    signal?.addEventListener("abort", this.#break);
-  }
-
-  async next(): Promise<Delivery[] | undefined> {
-    for (;;) {
-      if (this.signal?.aborted) return undefined;
-      this.session.lost.throwIfAborted();
-      if (this.#pulled === undefined && !this.#broken) this.#pull();
-      if (this.#arrived.length > 0) return this.#arrived.splice(0);
-      if (this.#broken) return undefined;
-      await new Promise<void>((resolve) => {
-        this.#wake = resolve;
-      });
-    }
-  }
-
-  close(): void {
-    clearTimeout(this.#overdue);
-    this.session.lost.removeEventListener("abort", this.#break);
-    this.signal?.removeEventListener("abort", this.#break);
-    this.#subscription.unsubscribe();
-    // One that is left behind expires by itself.
-    const { stream_name, name } = this.consumer;
-    this.session.manager.consumers.delete(stream_name, name).catch(() => {});
-  }
-
-  #pull(): void {
-    const { stream_name, name } = this.consumer;
-    const subject = `$JS.API.CONSUMER.MSG.NEXT.${stream_name}.${name}`;
-    const reply = this.#subscription.getSubject();
-    this.session.connection.publish(subject, JSON.stringify(pull), { reply });
-    this.#pulled = 0;
-    this.#overdue = setTimeout(this.#break, pullOverdueMs);
-  }
-
-  #endPull(): void {
-    clearTimeout(this.#overdue);
-    this.#pulled = undefined;
-  }
-
-  #receive(message: Msg): void {
-    if (this.#broken || this.#pulled === undefined) return;
-    if (message.reply) {
-      // $JS.ACK.<stream>.<consumer>.<deliveries>.<sequence>.<delivered>.<time>.<pending>, which
-      // newer servers extend with a domain and an account before the stream.
-      const tokens = message.reply.split(".");
-      const at = tokens.length > 9 ? 7 : 5;
-      this.#delivered += 1;
-      this.#pulled += 1;
-      this.#broken = Number(tokens[at + 1]) !== this.#delivered;
-      const delivery = { message, sequence: Number(tokens[at]), pending: Number(tokens[at + 3]) };
-      if (!this.#broken) this.#arrived.push(delivery);
-      if (this.#pulled === pull.batch) this.#endPull();
-    } else {
-      // A status ends the pull and says how much of it is left, which shows a lost last message.
-      const left = message.headers?.get("Nats-Pending-Messages");
-      if (left === "0") return;
-      this.#broken = Number(left) !== pull.batch - this.#pulled;
-      this.#endPull();
-    }
-    this.#wake();
-  }
+/** For a reader that has a consumer of its own. */
+export async function commitOf(log: Log, stream: StreamName, sequence: number, message: Message) {
+  return new Commit(stream, message.subject, sequence, message, await masksOf(log));
 }

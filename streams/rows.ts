@@ -117,3 +117,46 @@ export async function writeRows(client: pg.ClientBase, schema: string, changes: 
     if (rows.length > 0) await mergeRows(client, schema, table, rows);
   }
 }
+
+const copyUnescapes = new Map(
+  Object.entries(copyEscapes).map(([char, escaped]) => [escaped, char]),
+);
+
+function rowOf(change: RowChange): Row {
+  if ("row" in change) return change.row;
+  const cells = change.line.split("\t");
+  const entries = layoutOf(change.table).columns.map(({ name, isJson }, index) => {
+    if (cells[index] === "\\N") return [name, null];
+    const text = (cells[index] ?? "").replace(/\\./g, (found) => copyUnescapes.get(found) ?? found);
+    return [name, isJson ? JSON.parse(text) : text];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Puts `wanted` in the place of an earlier change, in the cells that still hold what it wrote. */
+export async function correctRow(
+  client: pg.ClientBase,
+  schema: string,
+  earlier: RowChange,
+  wanted: RowChange,
+): Promise<void> {
+  if ("line" in earlier && "line" in wanted && earlier.line === wanted.line) return;
+  const { name, keys } = layoutOf(earlier.table);
+  const [was, now] = [rowOf(earlier), rowOf(wanted)];
+  const updates = Object.keys(was)
+    .filter((column) => JSON.stringify(was[column]) !== JSON.stringify(now[column]))
+    .map(pg.escapeIdentifier)
+    .map(
+      (one) => `${one} = CASE stored.${one} WHEN was.${one} THEN now.${one} ELSE stored.${one} END`,
+    );
+  if (updates.length === 0) return;
+  const target = `${schema}.${name}`;
+  const same = keys.map(pg.escapeIdentifier).map((key) => `stored.${key} = was.${key}`);
+  await client.query(
+    `UPDATE ${target} AS stored SET ${updates.join(", ")}
+     FROM json_populate_record(NULL::${target}, $1) AS was,
+          json_populate_record(NULL::${target}, $2) AS now
+     WHERE ${same.join(" AND ") || "true"}`,
+    [storableJson(was), storableJson(now)],
+  );
+}

@@ -3,11 +3,11 @@ import { nuid } from "nats";
 import { z } from "zod";
 import type { StreamName } from "../schemas/envelope.ts";
 import { hasCode, messageOf } from "../schemas/errors.ts";
-import { textOf } from "./commit.ts";
+import { bufferOf } from "./commit.ts";
 import { maxCommitBytes, snapshotStore, subjectToken } from "./definitions.ts";
 import type { Log } from "./log.ts";
 import { type Cursor, getMessage, whyDiverged } from "./lookups.ts";
-import { readMessages } from "./read.ts";
+import { readMessages } from "./pull.ts";
 
 /** A snapshot is due when the log has grown by this much, and by a share of the last one's size. */
 const minGrowthBytes = 48 * 1024 * 1024;
@@ -20,6 +20,8 @@ export interface Snapshot {
   cursor: Cursor;
   /** Where to read on from. */
   after: number;
+  /** The last mask that its events were read under. */
+  masked: number;
   instances: { subject: string; sequence: number; time: string; tables: Record<string, Row[]> }[];
 }
 
@@ -28,6 +30,7 @@ const Manifest = z.object({
   stateVersion: z.int(),
   cursor: z.object({ logId: z.string(), sequence: z.int(), commitId: z.string() }),
   after: z.int(),
+  masked: z.int().default(0),
   first: z.int(),
   last: z.int(),
   bytes: z.int(),
@@ -76,9 +79,10 @@ export class Snapshots {
     await this.#saving;
   }
 
-  async load(): Promise<Snapshot | undefined> {
+  /** One from before the last mask would bring the secret back. */
+  async load(masked: number): Promise<Snapshot | undefined> {
     this.#last = { after: 0, bytes: 0 };
-    const { manifest } = await this.#latest();
+    const { manifest } = await this.#latest(masked);
     if (!manifest) return undefined;
     try {
       const snapshot = await this.#read(manifest);
@@ -87,7 +91,7 @@ export class Snapshots {
     } catch (error) {
       if (hasCode(error, "LOG_UNAVAILABLE")) throw error;
       // Another replica may have replaced it while we read.
-      if ((await this.#latest()).manifest?.id !== manifest.id) return this.load();
+      if ((await this.#latest(masked)).manifest?.id !== manifest.id) return this.load(masked);
       this.log.logger.warn(`ignoring the ${this.kind.name} snapshot: ${messageOf(error)}`);
       this.#last.after = manifest.after;
       return undefined;
@@ -95,7 +99,7 @@ export class Snapshots {
   }
 
   /** The manifest, if this code can use it on this log, and the sequence that replaces it. */
-  async #latest(): Promise<{ sequence: number; manifest?: Manifest }> {
+  async #latest(masked: number): Promise<{ sequence: number; manifest?: Manifest }> {
     const request = { last_by_subj: `${this.#prefix}.latest` };
     const message = await getMessage(this.log, snapshotStore.name, request);
     if (!message) return { sequence: 0 };
@@ -104,11 +108,12 @@ export class Snapshots {
       .catch(() => undefined);
     const usable =
       manifest?.stateVersion === this.kind.stateVersion &&
+      manifest.masked >= masked &&
       !(await whyDiverged(this.log, this.kind.stream, manifest.cursor));
     return { sequence: message.seq, manifest: usable ? manifest : undefined };
   }
 
-  async #read({ id, first, last, cursor, after, checksum }: Manifest): Promise<Snapshot> {
+  async #read({ id, first, last, cursor, after, masked, checksum }: Manifest): Promise<Snapshot> {
     const instances: Snapshot["instances"] = [];
     const range = { filter: `${this.#prefix}.${id}`, after: first - 1, until: last };
     const pieces: Uint8Array[] = [];
@@ -123,7 +128,9 @@ export class Snapshots {
         sum = crc32(piece, sum);
         pieces.push(piece);
         if (piece.at(-1) !== 0x0a) continue;
-        const line: Line = JSON.parse(textOf(pieces.length > 1 ? Buffer.concat(pieces) : piece));
+        const line: Line = JSON.parse(
+          String(pieces.length > 1 ? Buffer.concat(pieces) : bufferOf(piece)),
+        );
         pieces.length = 0;
         const tables = instances.at(-1)?.tables;
         if ("subject" in line) instances.push({ ...line, tables: {} });
@@ -134,21 +141,21 @@ export class Snapshots {
       }
     }
     if (sum !== checksum) throw new Error("its checksum is wrong");
-    return { cursor, after, instances };
+    return { cursor, after, masked, instances };
   }
 
   async #save(snapshot: Snapshot): Promise<void> {
     const { client, manager } = this.log.session;
-    const latest = await this.#latest();
+    const latest = await this.#latest(snapshot.masked);
     if (latest.manifest && latest.manifest.after > this.#last.after) {
       // Another replica has taken one since we last looked.
       this.#last = latest.manifest;
       return;
     }
-    const { cursor, after } = snapshot;
+    const { cursor, after, masked } = snapshot;
     const { stateVersion } = this.kind;
     const counts = { first: 0, last: 0, bytes: 0, checksum: 0 };
-    const manifest: Manifest = { id: nuid.next(), stateVersion, cursor, after, ...counts };
+    const manifest: Manifest = { id: nuid.next(), stateVersion, cursor, after, masked, ...counts };
     const subject = `${this.#prefix}.${manifest.id}`;
     try {
       for (const piece of piecesOf(snapshot)) {

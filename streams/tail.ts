@@ -7,6 +7,7 @@ import type { Commit } from "./commit.ts";
 import { keepTrying, unavailable } from "./failures.ts";
 import type { Log, Session } from "./log.ts";
 import { type Cursor, headOf, lastSequence, whyDiverged } from "./lookups.ts";
+import { masksOf } from "./masks.ts";
 import { readCommits } from "./read.ts";
 import { type Snapshot, Snapshots } from "./snapshots.ts";
 import type { Tables } from "./state.ts";
@@ -42,6 +43,8 @@ export class Tail<State extends Tables<State>, F extends Fact> {
   sequence = 0;
   /** The furthest commit applied. Our own commits are applied ahead of the tail. */
   #furthest: Cursor | undefined;
+  /** The last mask that the state was read under. */
+  #masked = 0;
   #readyIn: Session | undefined;
   readonly #waiters = new Set<() => void>();
   readonly #snapshots: Snapshots;
@@ -128,25 +131,49 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     await this.#snapshots.stop();
   }
 
+  /** A mask over one of its events ends a round, and the next reads the state anew. */
   async #follow(): Promise<void> {
+    const stopping = this.#stopping.signal;
+    while (!stopping.aborted) {
+      const session = await this.log.nextSession(stopping);
+      const masks = await masksOf(this.log);
+      const masked = masks.lastUnder(this.kind.prefix);
+      const round = new AbortController();
+      const end = () => round.abort();
+      const endIfMasked = () => {
+        if (masks.lastUnder(this.kind.prefix) === masked) return;
+        this.#readyIn = undefined;
+        end();
+      };
+      if (masked !== this.#masked) this.#readyIn = undefined;
+      if (stopping.aborted) return;
+      masks.on("added", endIfMasked);
+      stopping.addEventListener("abort", end);
+      await this.#read(session, masked, round.signal).finally(() => {
+        masks.off("added", endIfMasked);
+        stopping.removeEventListener("abort", end);
+      });
+    }
+  }
+
+  async #read(session: Session, masked: number, signal: AbortSignal): Promise<void> {
     const { log, kind } = this;
-    const { signal } = this.#stopping;
-    const session = await log.nextSession(signal);
     const head = await headOf(log, kind.stream);
     const diverged = this.#furthest && (await whyDiverged(log, kind.stream, this.#furthest));
     if (diverged) log.logger.error(`reloading the ${kind.name} state, because ${diverged}`);
-    if (diverged || !this.#furthest) await this.#load(head.logId);
+    if (diverged || !this.#furthest || masked !== this.#masked)
+      await this.#load(head.logId, masked);
     // A place before the first commit is a place in any log.
     else this.#furthest = { ...this.#furthest, logId: head.logId };
     // Only in a stream that is shared: a filter that matches everything is slow on some servers.
     const filter = kind.prefix.includes(".") ? `${kind.prefix}.*` : undefined;
     const last = filter ? await lastSequence(log, kind.stream, filter) : head.last;
-    if (this.sequence >= last) this.#readyIn = session;
+    if (this.sequence >= last && !signal.aborted) this.#readyIn = session;
     const range = { filter, after: this.sequence, signal };
     for await (const { items } of readCommits(log, kind.stream, range)) {
       for (const commit of items) this.#receive(commit);
       for (const check of this.#waiters) check();
-      if (this.sequence < last) continue;
+      if (this.sequence < last || signal.aborted) continue;
       this.#readyIn = session;
       this.#snapshots.saveIfDue(() => this.#snapshot());
     }
@@ -171,8 +198,9 @@ export class Tail<State extends Tables<State>, F extends Fact> {
     });
   }
 
-  async #load(logId: string): Promise<void> {
-    const snapshot = await this.#snapshots.load();
+  async #load(logId: string, masked: number): Promise<void> {
+    const snapshot = await this.#snapshots.load(masked);
+    this.#masked = masked;
     this.instances = new Map();
     this.sequence = snapshot?.after ?? 0;
     this.#furthest = snapshot?.cursor ?? { logId, sequence: 0, commitId: "" };
@@ -193,6 +221,11 @@ export class Tail<State extends Tables<State>, F extends Fact> {
       for (const name in state) tables[name] = [...state[name]];
       return { subject, sequence, time, tables };
     });
-    return { cursor: this.#furthest as Cursor, after: this.sequence, instances };
+    return {
+      cursor: this.#furthest as Cursor,
+      after: this.sequence,
+      masked: this.#masked,
+      instances,
+    };
   }
 }

@@ -76,9 +76,23 @@ COMMENT ON COLUMN public.github_deliveries.time IS 'When it first arrived.';
 COMMENT ON COLUMN public.github_deliveries.repository IS 'OWNER/NAME.';
 
 CREATE OR REPLACE VIEW public.parked_events AS
-SELECT stream, sequence, index, subject, id, type, reason FROM fleetlog.parked_rows;
+SELECT stream, sequence, index, subject, id, type, reason,
+       EXISTS (SELECT FROM fleetlog.event_rows AS e
+               WHERE (e.id, e.stream) = (format('parked/%s/%s.%s', p.stream, p.sequence, p.index), 'AUDIT')) AS skipped
+FROM fleetlog.parked_rows AS p;
 
 COMMENT ON VIEW public.parked_events IS 'What is in the log but could not be projected. A rebuild tries each again.';
+COMMENT ON COLUMN public.parked_events.skipped IS 'Someone has accepted that it stays out of SQL.';
+
+CREATE OR REPLACE VIEW public.masks AS
+SELECT e.time, e.actor AS author, e.data ->> 'why' AS why,
+       (SELECT sum(jsonb_array_length(spot -> 'ranges')) FROM jsonb_array_elements(e.data -> 'spots') AS spot) AS occurrences,
+       ARRAY(SELECT DISTINCT spot ->> 'subject' FROM jsonb_array_elements(e.data -> 'spots') AS spot ORDER BY 1) AS subjects,
+       e.id AS event_id
+FROM fleetlog.mask_rows AS m
+JOIN fleetlog.event_rows AS e ON (e.stream, e.sequence, e.index) = ('DECISIONS', m.sequence, 0);
+
+COMMENT ON VIEW public.masks IS 'Each time that a secret was masked: who did it, why, and where it was.';
 
 CREATE OR REPLACE VIEW public.projection_status AS
 SELECT stream, sequence, moved_at FROM fleetlog.checkpoints;

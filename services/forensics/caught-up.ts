@@ -2,7 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
 import { FleetlogError, hasCode } from "../../schemas/errors.ts";
-import { checkedCheckpoint, headOf, type Log, readCheckpoint } from "../../streams/index.ts";
+import {
+  checkedCheckpoint,
+  headOf,
+  type Log,
+  masksAreBehind,
+  readCheckpoint,
+} from "../../streams/index.ts";
 import { databaseUnavailable, liveSchema } from "../runtime/database.ts";
 
 const pollMs = 10;
@@ -16,13 +22,30 @@ const maxWaitMs = 120_000;
  */
 export async function catchUp(log: Log, pool: pg.Pool, patienceMs?: number): Promise<boolean> {
   try {
-    await Promise.all(streamNames.map((stream) => catchUpStream(log, pool, stream, patienceMs)));
-    return true;
+    const current = await Promise.all(
+      streamNames.map((stream) => catchUpStream(log, pool, stream, patienceMs)),
+    ).then(
+      () => true,
+      (error) =>
+        patienceMs && hasCode(error, "PROJECTION_BEHIND") ? false : Promise.reject(error),
+    );
+    await untilMasked(log, pool);
+    return current;
   } catch (error) {
     // During an outage, what Postgres has is better than no answer.
     if (hasCode(error, "LOG_UNAVAILABLE")) return false;
-    if (hasCode(error, "PROJECTION_BEHIND") && patienceMs !== undefined) return false;
     throw databaseUnavailable(error);
+  }
+}
+
+async function untilMasked(log: Log, pool: pg.Pool): Promise<void> {
+  const untilMs = performance.now() + maxStallMs;
+  while (await masksAreBehind({ log, pool, schema: liveSchema })) {
+    if (performance.now() > untilMs) {
+      const message = "a mask has not reached the read models; check that the projector is running";
+      throw new FleetlogError("PROJECTION_BEHIND", message);
+    }
+    await sleep(pollMs);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Runtime, Service } from "../runtime/service.ts";
 import { consoleRoutes } from "./console/index.ts";
+import { maskRoutes } from "./mask-routes.ts";
 import { replayRoutes } from "./replay-routes.ts";
 import { sqlRoutes } from "./sql-routes.ts";
 import { Inquiries, timelineRoutes, timelineTools } from "./timeline/routes.ts";
@@ -10,6 +11,7 @@ export function start(runtime: Runtime): Service {
   replayRoutes(runtime);
   timelineRoutes(runtime, inquiries);
   timelineTools(runtime, inquiries);
+  maskRoutes(runtime);
   consoleRoutes(runtime);
   return {};
 }

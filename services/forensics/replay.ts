@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
-import { inputStreams } from "../../schemas/config.ts";
 import { type LoggedEvent, type StreamName, streamNames } from "../../schemas/envelope.ts";
 import type { ReplayQuery } from "../../schemas/forensics.ts";
 import { splitRecord } from "../../schemas/names.ts";
 import {
   headOf,
   type Log,
+  mayRepeat,
   readCommits,
   stampSlackMs,
   streams,
@@ -48,7 +48,7 @@ async function* eventsOf(
 ) {
   const { since = Number.NEGATIVE_INFINITY, until: before = Number.POSITIVE_INFINITY } = query;
   const sinceMs = query.since === undefined ? undefined : since - stampSlackMs;
-  const seen = inputStreams.includes(stream)
+  const seen = mayRepeat(stream)
     ? new LRUCache<string, true>({ maxSize: rememberedInputs, sizeCalculation: () => 1 })
     : undefined;
   const range = { filter: filterOf(stream, query), sinceMs, until, signal };

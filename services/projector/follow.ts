@@ -1,8 +1,15 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
-import { CheckpointMoved, keepTrying, project, together } from "../../streams/index.ts";
+import {
+  CheckpointMoved,
+  followMasks,
+  keepTrying,
+  project,
+  together,
+} from "../../streams/index.ts";
 import { liveSchema } from "../runtime/database.ts";
+import { makeWayForImport } from "./imported.ts";
 import type { Job } from "./job.ts";
 import { migrate } from "./migrate.ts";
 
@@ -19,6 +26,7 @@ async function followAll(job: Job): Promise<void> {
   const { log, pool, signal } = job;
   await migrate(pool);
   await log.nextSession(signal);
+  await makeWayForImport(job);
   // Only a closed connection tells an idle projector that Postgres has been away.
   const failWithPool = async (signal: AbortSignal) => {
     throw (await once(pool, "error", { signal }))[0];
@@ -26,7 +34,8 @@ async function followAll(job: Job): Promise<void> {
   const followers = streamNames.map(
     (stream) => (signal: AbortSignal) => followStream({ ...job, signal }, stream),
   );
-  await together(signal, failWithPool, ...followers);
+  const mask = (signal: AbortSignal) => followMasks({ ...job, schema: liveSchema }, signal);
+  await together(signal, failWithPool, mask, ...followers);
 }
 
 async function followStream({ signal, ...job }: Job, stream: StreamName): Promise<void> {

@@ -2,10 +2,12 @@ import { keepTrying } from "../../streams/index.ts";
 import type { Runtime, Service } from "../runtime/service.ts";
 import { runJob } from "./job.ts";
 import { projectionMetrics } from "./metrics.ts";
+import { parkedRoutes } from "./parked.ts";
 import { rebuildRoutes } from "./routes.ts";
 
 export function start(runtime: Runtime): Service {
   projectionMetrics(runtime);
+  parkedRoutes(runtime);
   const rebuilds = rebuildRoutes(runtime);
   const stopping = new AbortController();
   const { signal } = stopping;

@@ -42,7 +42,8 @@ export function projectionMetrics({ log, metrics, database }: Runtime): void {
     ),
   );
   perStream("fleetlog_parked_events", "Events that could not be projected.", async (stream) => {
-    const query = `SELECT count(*)::int FROM ${liveSchema}.parked_rows WHERE stream = $1`;
+    const query =
+      "SELECT count(*)::int FROM public.parked_events WHERE stream = $1 AND NOT skipped";
     return (await lookUp<{ count: number }>(pool, query, [stream]))?.count ?? 0;
   });
 }

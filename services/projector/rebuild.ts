@@ -3,7 +3,7 @@ import pg from "pg";
 import { type StreamName, streamNames } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import type { RebuildProgress } from "../../schemas/forensics.ts";
-import { headOf, inTransaction, project } from "../../streams/index.ts";
+import { applyMasks, currentMasks, headOf, inTransaction, project } from "../../streams/index.ts";
 import { liveSchema } from "../runtime/database.ts";
 import type { Job } from "./job.ts";
 import { ensureViews, lockSchema, migrateTables } from "./migrate.ts";
@@ -82,7 +82,7 @@ export class Rebuild {
     });
     await this.#fill();
     await Promise.all(indexes.map((definition) => this.#pool.query(definition)));
-    await this.#pool.query(`ANALYZE ${(await tablesOf(this.#pool)).join(", ")}`);
+    await this.#pool.query(`ANALYZE ${(await tablesOf(this.#pool, nextSchema)).join(", ")}`);
     this.#phase = "swapping";
     await pRetry(
       async (attempt) => {
@@ -114,6 +114,8 @@ export class Rebuild {
   /** Up to where the log ends now. */
   async #fill(): Promise<void> {
     const { log, projectors, signal } = this.job;
+    // Before the heads, so that these masks lie over nothing beyond them.
+    const masks = [...(await currentMasks(log)).all];
     await this.#findHeads();
     for (const [stream, reach] of this.#streams) {
       if (reach.at >= reach.last) continue;
@@ -125,6 +127,7 @@ export class Rebuild {
       await project(projection, { signal, until: reach.last, onStored });
       if (signal.aborted) throw new FleetlogError("LOG_UNAVAILABLE", "the server is stopping");
     }
+    await applyMasks({ log, pool: this.#pool, schema: nextSchema, projectors }, masks, signal);
   }
 
   /** New queries wait behind the swap, so it soon gives way to a long one, and comes back. */
@@ -161,10 +164,10 @@ async function dropLookupIndexes(client: pg.ClientBase): Promise<string[]> {
   return rows.map(({ definition }) => definition);
 }
 
-async function tablesOf(pool: pg.Pool): Promise<string[]> {
+export async function tablesOf(pool: pg.Pool, schema: string): Promise<string[]> {
   const { rows } = await pool.query<{ name: string }>(
     "SELECT format('%I.%I', schemaname, tablename) AS name FROM pg_tables WHERE schemaname = $1",
-    [nextSchema],
+    [schema],
   );
   return rows.map(({ name }) => name);
 }
