@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Fact } from "./envelope.ts";
 
 const Slug = z
   .string()
@@ -47,3 +48,19 @@ export interface AuditStream {
 
 /** The streams that are on, by id. */
 export type AuditStreams = ReadonlyMap<string, AuditStream>;
+
+/** A slot is one of a schedule's times. The first that the log hears of is not run. */
+export const auditScheduled = "fleetlog.audit.scheduled.v1";
+export const auditDue = "fleetlog.audit.due.v1";
+export type ScheduleFact = Fact<
+  typeof auditScheduled | typeof auditDue,
+  { audit: string; slot: string }
+>;
+
+export const CollectRequest = z.strictObject({
+  mode: z
+    .enum(["publish", "dry-run", "print"])
+    .default("publish")
+    .describe("publish is a whole run; dry-run gives the ledger; print gives the findings."),
+});
+export type CollectMode = z.infer<typeof CollectRequest>["mode"];

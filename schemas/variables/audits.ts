@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { RepositoryName } from "../repositories.ts";
 
 export const AuditsVariables = z.object({
   FLEETLOG_AUDITS: z
     .string()
     .optional()
     .describe("A file of audit streams, laid over the shipped deploy/audits.yaml."),
-  FLEETLOG_AUDIT_REPOSITORY: RepositoryName.optional().describe(
-    "The managed repository that audits read and publish to. Default: the first.",
-  ),
+  FLEETLOG_AUDIT_REPOSITORY: z
+    .string()
+    .optional()
+    .describe("The managed repository that audits read and publish to. Default: the first."),
   FLEETLOG_AUDIT_SCOPE: z
     .string()
     .max(200)

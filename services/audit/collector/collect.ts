@@ -1,17 +1,19 @@
+import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import type { AuditStream } from "../../../schemas/audit-streams.ts";
 import { FleetlogError } from "../../../schemas/errors.ts";
 import type { CollectorManifest, FindingsDocument, FixFile } from "../../../schemas/findings.ts";
 import { discover, type Found } from "../../runtime/clusters.ts";
 import { version } from "../../runtime/package.ts";
-import { Declarations } from "./declarations.ts";
+import { checks } from "./checks.ts";
+import { Declarations, declarationSuffixes } from "./declarations.ts";
 import { examineCluster, unread } from "./examine.ts";
 import { reportOn, scopeOf } from "./report.ts";
 
 /** Bounds the memory, since a cluster's objects are dropped once it has been judged. */
 const clustersAtOnce = 3;
 
-export interface Fleet {
+interface Fleet {
   sources: readonly string[];
   ownName: string;
 }
@@ -20,7 +22,7 @@ export interface Fleet {
 export interface Checkout {
   repository: string;
   commit: string;
-  filesUnder(folder: string): AsyncIterable<{ path: string; content?: string }>;
+  files(prefix: string, suffixes: string[]): AsyncIterable<{ path: string; content?: string }>;
 }
 
 export interface Collection {
@@ -40,6 +42,10 @@ function folderOf(found: Found, all: readonly Found[]): string {
   return `clusters/${isShared ? found.name : ownNameOf(found)}/`;
 }
 
+export function canCollect(stream: AuditStream): boolean {
+  return stream.checks.some((slug) => checks.has(slug));
+}
+
 /** Reads the fleet and writes what a model would hand in, with the manifest that vouches for it. */
 export async function collect(
   stream: AuditStream,
@@ -47,6 +53,8 @@ export async function collect(
   signal: AbortSignal,
   checkout?: Checkout,
 ): Promise<Collection> {
+  // Each request in flight listens to it.
+  setMaxListeners(0, signal);
   const started_at = new Date().toISOString();
   const { clusters, problems } = await discover(sources, ownName);
   const parts = await pLimit(clustersAtOnce).map(clusters, async (found) => {
@@ -57,7 +65,7 @@ export async function collect(
         ? {
             ...checkout,
             folder,
-            declarations: await Declarations.read(checkout.filesUnder(folder)),
+            declarations: await Declarations.read(checkout.files(folder, declarationSuffixes)),
           }
         : undefined;
     return { found, entry, ...reportOn(stream, found.name, flagged, declaring) };

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isMap, isScalar, isSeq, parseAllDocuments, type YAMLMap } from "yaml";
 import { automountEdit, type Edit } from "./automount-edit.ts";
 import type { KubeObject } from "./objects.ts";
@@ -37,7 +38,7 @@ function mapsIn(source: string): YAMLMap[] {
   if (documents.some(({ errors }) => errors.length > 0)) return [];
   return documents
     .flatMap(({ contents }): unknown[] => {
-      const items = isMap(contents) && contents.get("kind") === "List" && contents.get("items");
+      const items = isMap(contents) && textAt(contents, "kind") === "List" && contents.get("items");
       return isSeq(items) ? items.items : [contents];
     })
     .filter((node) => isMap(node));
@@ -77,7 +78,8 @@ export class Declarations {
     const [paths, kustomizations] = [new Set<string>(), new Map<string, string | undefined>()];
     const found: (Declaration | undefined)[] = [];
     for await (const { path, content = "" } of files) {
-      paths.add(path);
+      // Requests are served by the same thread.
+      if (paths.add(path).size % 50 === 0) await nextTurn();
       const maps = mapsIn(content);
       if (kustomizationNames.includes(posix.basename(path)))
         kustomizations.set(posix.dirname(path), maps[0] && textAt(maps[0], "namespace"));

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { stringify } from "yaml";
-import { type FixFile, FixPath, maxFixFileBytes } from "../../../schemas/findings.ts";
+import { type FixFile, FixPath } from "../../../schemas/findings.ts";
 import { applyEdits, type Edit } from "./automount-edit.ts";
 import type { Hit, NewBudget } from "./check.ts";
 import type { Declaration, Declarations } from "./declarations.ts";
@@ -14,6 +14,8 @@ export interface Remedy {
 }
 
 const maxNameLength = 255;
+/** A fix's whole file goes into the log. */
+const maxEditedLength = 256 * 1024;
 
 function budgetManifest({ name, selector }: NewBudget, namespace: string): string {
   const budget = {
@@ -27,8 +29,7 @@ function budgetManifest({ name, selector }: NewBudget, namespace: string): strin
 }
 
 function canBeChanged({ path, source }: Declaration): boolean {
-  // Room for the edits, none of which is as long as the workload that it is in.
-  return FixPath.safeParse(path).success && source.length <= maxFixFileBytes / 2;
+  return FixPath.safeParse(path).success && source.length <= maxEditedLength;
 }
 
 /** Writes the additive fixes for one cluster's hits. */
