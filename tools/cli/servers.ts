@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import { configFromEnvironment } from "../../schemas/config.ts";
+import { loadVariables } from "../../services/runtime/configuration.ts";
 import { tuneHeap } from "../../services/runtime/heap.ts";
 import { startHost } from "../../services/runtime/host.ts";
 import { devFilePath, devFolder } from "../dev/dev-file.ts";
@@ -17,9 +18,10 @@ async function until(stop: AbortSignal): Promise<void> {
 
 export async function serve(names: ServiceName[], options: { port?: number }): Promise<void> {
   const stop = stopSignal();
+  const variables = await loadVariables();
   const config = configFromEnvironment({
-    ...process.env,
-    FLEETLOG_PORT: options.port?.toString() ?? process.env.FLEETLOG_PORT,
+    ...variables,
+    FLEETLOG_PORT: options.port?.toString() ?? variables.FLEETLOG_PORT,
   });
   const logger = pino({ level: config.logLevel });
   const services = await loadServices(names.length > 0 ? names : undefined);
@@ -49,7 +51,7 @@ export async function dev(options: {
       note([msg, err?.stack].filter(Boolean).join("\n"));
     },
   };
-  const logger = pino({ level: process.env.FLEETLOG_LOG_LEVEL || "warn" }, forPeople);
+  const logger = pino({ level: (await loadVariables()).FLEETLOG_LOG_LEVEL || "warn" }, forPeople);
   const folder = devFolder(options.data);
   const running = await startDev({ ...options, folder, logger, say, signal }).catch((error) =>
     signal.aborted ? undefined : Promise.reject(error),
