@@ -21,7 +21,7 @@ spec:
       read: ["*"]
       write: [status, affected_service, symptoms]
     diagnoser:
-      identities: ["sa:kagent/diagnoser", "apikey:diagnoser"]
+      identities: ["sa:kagent/diagnoser", "apikey:diagnoser", "fleetlog:agent"]
       read: ["*"]
       write: [hypotheses, planned_action]
     remediator:

@@ -12,6 +12,7 @@ import { appendReport } from "../runtime/port.ts";
 import { appendMessage } from "../runtime/tasks.ts";
 import { type Command, decide, type Order, type Result } from "./decide.ts";
 import { evolve } from "./evolve.ts";
+import type { GatewaySpans } from "./spans.ts";
 import { compact, type GatewayState, initialState } from "./state.ts";
 import type { Limits } from "./turn.ts";
 
@@ -44,6 +45,7 @@ export class Conversations {
     readonly limits: Limits,
     /** Told of the facts that this replica committed. */
     private readonly onFacts: (facts: GatewayFact[]) => void,
+    private readonly spans?: GatewaySpans,
   ) {
     this.#appender = new Appender(log, "CHAT");
     this.aggregates = new Aggregates(log, gatewayKind);
@@ -73,6 +75,7 @@ export class Conversations {
     const command = { limits: this.limits, order };
     const result = await this.aggregates.execute(shard, command, { actor: "fleetlog:gateway" });
     this.onFacts(result.facts);
+    this.spans?.committed(this.state, result.facts);
     return result;
   }
 
@@ -84,8 +87,10 @@ export class Conversations {
   }
 
   /** Resolves once the message is in the log, from where some replica will take it up. */
-  receive(id: string, origin: Origin, message: ChatMessage): Promise<void> {
-    return appendMessage(this.#appender, id, origin, message);
+  async receive(id: string, origin: Origin, message: ChatMessage): Promise<void> {
+    const span = this.spans?.receiving(this.state, origin, message);
+    const traced = span ? { ...origin, traceparent: span.traceparent } : origin;
+    await appendMessage(this.#appender, id, traced, message).finally(span?.end);
   }
 
   async report(executor: string, id: string, report: Report): Promise<void> {

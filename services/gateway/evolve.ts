@@ -145,6 +145,7 @@ function submit(
     ref,
     pullRequest: submission.pullRequest,
     traceparent,
+    submittedAt: time,
     at,
     offset,
     state: "submitted",

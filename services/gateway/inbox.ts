@@ -9,7 +9,7 @@ const notTaken =
   "I could not store your message, so nothing will be done about it. Please send it again in a moment.";
 
 /** A platform's id for a person, in a form that a log may hold. */
-function pseudonym(salt: string, id: string): string {
+export function pseudonym(salt: string, id: string): string {
   return `hmac:${createHmac("sha256", salt).update(id).digest("hex").slice(0, 32)}`;
 }
 

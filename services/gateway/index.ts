@@ -14,6 +14,7 @@ import { inboxOf } from "./inbox.ts";
 import { GatewayMetrics } from "./metrics.ts";
 import { keepListening, loadAdapters } from "./platforms.ts";
 import { repliesOn } from "./replies.ts";
+import { GatewaySpans } from "./spans.ts";
 import { executorRoutes, taskTokenRoute, withdrawEndedTokens } from "./task-routes.ts";
 
 const superviseEveryMs = 250;
@@ -67,7 +68,7 @@ export async function start(runtime: Runtime): Promise<Service> {
       `${settings.file}: incidents go to ${incidents.platform}, which has no credentials`,
     );
   }
-  const conversations = new Conversations(log, limits, (facts) => metrics.committed(facts));
+  const conversations = new Conversations(log, limits, (facts) => metrics.committed(facts), runtime.tracer && new GatewaySpans(runtime.tracer, settings.salt));
   const kinds = [
     ...adapters.map((adapter) => repliesOn(adapter, conversations, metrics, limits.lease)),
     ...(incidents ? announcers(incidents, conversations) : []),

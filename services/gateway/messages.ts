@@ -26,6 +26,11 @@ const askWords: [Reaction, RegExp][] = [
   ["board", /\b(board|backlog)\b/i],
 ];
 
+/** The session's id, as executors, traces and the audit trail know it. */
+export function contextOf({ a2a, conversation }: Pick<ChatMessage, "a2a" | "conversation">): string {
+  return a2a?.context ?? hash("sha256", conversation).slice(0, 32);
+}
+
 export function once(turn: Turn, key: string): boolean {
   const handled = turn.state.handled.get(key);
   return !handled || !isRemembered(turn.state, handled, turn.time);
@@ -133,7 +138,7 @@ export function submit(
   const task = taskIdOf(id);
   const waiting = countOf(state, "waiting") + countOf(state, "held");
   const ahead = waiting + inFlight(state);
-  const context = message.a2a?.context ?? hash("sha256", conversation).slice(0, 32);
+  const context = contextOf(message);
   const data = {
     task,
     conversation,

@@ -41,6 +41,7 @@ export interface Task extends Omit<Submission, "message">, Touched {
   saidAt?: string;
   reaction: Reaction;
   traceparent?: string;
+  submittedAt: string;
   /** The task that is held until this one ends. */
   next?: string;
 }
