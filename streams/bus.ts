@@ -42,6 +42,8 @@ export async function answerBus(
   signal.addEventListener("abort", stop);
   try {
     for await (const message of signal.aborted ? [] : subscription) {
+      // NATS does not check a reply subject, so an executor could have ours written to a stream.
+      if (!message.reply?.startsWith("_INBOX")) continue;
       void (async () => ({
         answer: await answer(message.subject.split(".").at(-1) ?? "", message.json()),
       }))()

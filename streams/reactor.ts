@@ -4,11 +4,11 @@ import type { Envelope, Origin, StreamName } from "../schemas/envelope.ts";
 import { messageOf } from "../schemas/errors.ts";
 import { Aggregates } from "./aggregates.ts";
 import { consumerPrefix, type Effects, Reactors, shard } from "./brakes.ts";
-import { Commit } from "./commit.ts";
 import { type EffectCommand, effectsOf, type Pending } from "./effects.ts";
 import { keepTrying } from "./failures.ts";
 import type { Log } from "./log.ts";
 import { withPayload } from "./payloads.ts";
+import { commitOf } from "./read.ts";
 
 const pollMs = 100;
 
@@ -118,7 +118,7 @@ export class Reactor<Input> {
     try {
       if (signal.aborted) return;
       for await (const message of messages) {
-        const commit = new Commit(stream, message.subject, message.seq, message);
+        const commit = await commitOf(this.log, stream, message.seq, message);
         const events = commit.mayHold(this.#kind.types) ? commit.decode() : [];
         await Promise.all((await this.#plan(events)).map((request) => request()));
         message.ack();

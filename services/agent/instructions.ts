@@ -20,7 +20,8 @@ export async function readInstructions(folder: string | undefined): Promise<Inst
     throw new FleetlogError("NOT_CONFIGURED", message);
   }
   const read = names.map(async (name) => {
-    const from = folder && given.includes(`${name}.md`) ? folder : packagePath("deploy", "instructions");
+    const from =
+      folder && given.includes(`${name}.md`) ? folder : packagePath("deploy", "instructions");
     const text = await readText(join(from, `${name}.md`), maxFileBytes);
     return [name, text.replace(/\r\n?/g, "\n").trim()];
   });
@@ -28,14 +29,20 @@ export async function readInstructions(folder: string | undefined): Promise<Inst
 }
 
 /** The instructions that bear on a task, and the facts of it that no tool gives. */
-export function systemPrompt(instructions: Instructions, task: Assignment, url: string, time: string): string {
+export function systemPrompt(
+  instructions: Instructions,
+  task: Assignment,
+  url: string,
+  time: string,
+): string {
   const { platform, identity, grants, record, pullRequest } = task;
   const facts = [
     `The task began at ${time}.`,
     platform === "system" ? "Nobody asked for it." : `${identity} asked for it.`,
     `Its grants: ${grants.join(", ") || "none"}.`,
     record && `It concerns the record ${record}.`,
-    pullRequest && `It is confined to ${pullRequest.repository}#${pullRequest.number}, on the branch ${pullRequest.branch}.`,
+    pullRequest &&
+      `It is confined to ${pullRequest.repository}#${pullRequest.number}, on the branch ${pullRequest.branch}.`,
     `A record's page is ${url}/console/records/CLASS/ID, with ?event=ID for one event.`,
   ];
   return [
@@ -44,5 +51,7 @@ export function systemPrompt(instructions: Instructions, task: Assignment, url: 
     grants.includes("audits") && instructions.audits,
     platform === "github" && instructions.github,
     facts.filter(Boolean).join("\n"),
-  ].filter(Boolean).join("\n\n");
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }

@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import OpenAI, { APIError } from "openai";
-import type { ChatCompletionMessageParam as Message, ChatCompletionTool } from "openai/resources/chat/completions";
+import type {
+  ChatCompletionTool,
+  ChatCompletionMessageParam as Message,
+} from "openai/resources/chat/completions";
 import type { Step } from "../../schemas/agent.ts";
 import { messageOf } from "../../schemas/errors.ts";
 import { Deadline } from "../runtime/deadline.ts";
@@ -26,7 +29,8 @@ export class Blocked extends Error {}
 /** Google's endpoints, and the proxies before them, give the hint only in the message. */
 export function hintMs(headers: Headers | undefined, message: string): number | undefined {
   const after = headers?.get("retry-after") ?? "";
-  const [, amount = "", unit] = /(?:retry|try again) (?:in|after) (\d{1,9}(?:\.\d{1,12})?) ?(ms|s)/i.exec(message) ?? [];
+  const [, amount = "", unit] =
+    /(?:retry|try again) (?:in|after) (\d{1,9}(?:\.\d{1,12})?) ?(ms|s)/i.exec(message) ?? [];
   return [
     Number.parseFloat(headers?.get("retry-after-ms") ?? ""),
     /^[\d.]+$/.test(after) ? Number(after) * 1000 : Math.max(0, Date.parse(after) - Date.now()),
@@ -37,7 +41,10 @@ export function hintMs(headers: Headers | undefined, message: string): number | 
 function mayPass(error: unknown): boolean {
   if (error instanceof Blocked) return false;
   if (!(error instanceof APIError) || error.status === undefined) return true;
-  return error.code !== "insufficient_quota" && (error.status >= 500 || [408, 409, 429].includes(error.status));
+  return (
+    error.code !== "insufficient_quota" &&
+    (error.status >= 500 || [408, 409, 429].includes(error.status))
+  );
 }
 
 export class Model {
@@ -65,9 +72,12 @@ export class Model {
         const reason = this.#reasonOf(error);
         if (!mayPass(error)) throw new Blocked(`the model failed: ${reason}`);
         if (attempt >= maxTries) throw new Blocked(`the model failed ${maxTries} times: ${reason}`);
-        const pauseMs = hintMs((error as APIError).headers, reason) ?? firstPauseMs * 3 ** (attempt - 1);
+        const pauseMs =
+          hintMs((error as APIError).headers, reason) ?? firstPauseMs * 3 ** (attempt - 1);
         if (performance.now() + pauseMs > untilMs) {
-          throw new Blocked(`the model would keep this task waiting for over ten minutes: ${reason}`);
+          throw new Blocked(
+            `the model would keep this task waiting for over ten minutes: ${reason}`,
+          );
         }
         await question.onWait?.(pauseMs);
         await sleep(pauseMs, undefined, { signal });
@@ -85,18 +95,27 @@ export class Model {
     const startMs = performance.now();
     const silence = new Deadline(maxSilenceMs, signal);
     const stream = this.#client.chat.completions.stream(
-      { model: this.name, messages, ...(tools.length > 0 && { tools }), stream_options: { include_usage: true } },
+      {
+        model: this.name,
+        messages,
+        ...(tools.length > 0 && { tools }),
+        stream_options: { include_usage: true },
+      },
       { signal: silence.signal, headers: { traceparent } },
     );
     let length = 0;
     stream.on("chunk", ({ choices: [choice] }) => {
       silence.putOff();
       length += choice?.delta?.content?.length ?? 0;
-      for (const call of choice?.delta?.tool_calls ?? []) length += 1 + (call.function?.arguments?.length ?? 0);
+      for (const call of choice?.delta?.tool_calls ?? [])
+        length += 1 + (call.function?.arguments?.length ?? 0);
       if (length > maxAnswerLength) stream.abort();
     });
     try {
-      const { choices: [choice], usage } = await stream.finalChatCompletion();
+      const {
+        choices: [choice],
+        usage,
+      } = await stream.finalChatCompletion();
       if (length > maxAnswerLength || !choice) throw new Error("the answer has no choice");
       const { content, refusal, tool_calls: calls = [] } = choice.message;
       return {
@@ -107,15 +126,19 @@ export class Model {
           name: call.name.slice(0, 64),
           arguments: redactText(call.arguments),
         })),
-        input_tokens: usage?.prompt_tokens ?? Math.ceil(JSON.stringify([messages, tools]).length / 4),
+        input_tokens:
+          usage?.prompt_tokens ?? Math.ceil(JSON.stringify([messages, tools]).length / 4),
         output_tokens: usage?.completion_tokens ?? Math.ceil(length / 4),
         estimated: usage ? undefined : true,
         cut: choice.finish_reason === "length" || undefined,
         duration_ms: Math.round(performance.now() - startMs),
       };
     } catch (error) {
-      if (length > maxAnswerLength) throw new Blocked(`its answer is over ${maxAnswerLength} characters`);
-      throw silence.signal.aborted ? new Error(`it said nothing for ${maxSilenceMs / 1000} s`) : error;
+      if (length > maxAnswerLength)
+        throw new Blocked(`its answer is over ${maxAnswerLength} characters`);
+      throw silence.signal.aborted
+        ? new Error(`it said nothing for ${maxSilenceMs / 1000} s`)
+        : error;
     } finally {
       silence.clear();
     }

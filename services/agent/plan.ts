@@ -1,5 +1,10 @@
 import {
-  agentAnswered, agentCalled, agentHeard, agentStepped, type Ending, type ToolRequest,
+  agentAnswered,
+  agentCalled,
+  agentHeard,
+  agentStepped,
+  type Ending,
+  type ToolRequest,
 } from "../../schemas/agent.ts";
 import { elapsedMs } from "../../schemas/time.ts";
 import type { Timed } from "./journal.ts";
@@ -40,8 +45,12 @@ function blockerOf(entries: readonly Timed[], time: string): string | undefined 
     const ofTool = failures.get(data.name) ?? new Map();
     const { tries, since } = ofTool.get(data.error) ?? { tries: 0, since: at };
     failures.set(data.name, ofTool.set(data.error, { tries: tries + 1, since }));
-    const how = tries + 1 >= maxTries ? `${maxTries} times` : elapsedMs(since, time) >= maxBlockedMs && "for ten minutes";
-    if (how) blocker = `${data.name} failed ${how} with ${data.error}. It last said: ${data.text.slice(0, 500)}`;
+    const how =
+      tries + 1 >= maxTries
+        ? `${maxTries} times`
+        : elapsedMs(since, time) >= maxBlockedMs && "for ten minutes";
+    if (how)
+      blocker = `${data.name} failed ${how} with ${data.error}. It last said: ${data.text.slice(0, 500)}`;
   }
   return blocker;
 }
@@ -53,11 +62,21 @@ export function nextOf(entries: readonly Timed[], bounds: Bounds, time: string):
   if (last?.type === agentStepped && last.data.calls.length === 0) {
     const { text, cut } = last.data;
     if (!text.trim()) return { end: { state: "failed", text: "The model gave an empty answer." } };
-    return { end: { state: "completed", text: cut ? `${text}\n\n(The model ran out of room here.)` : text } };
+    return {
+      end: {
+        state: "completed",
+        text: cut ? `${text}\n\n(The model ran out of room here.)` : text,
+      },
+    };
   }
   const stop = (why: string): Next => {
     const said = steps.findLast(({ text }) => text.trim())?.text;
-    return { end: { state: "failed", text: `I stopped, because ${why}${said ? `\n\nWhere I had got to: ${said}` : ""}` } };
+    return {
+      end: {
+        state: "failed",
+        text: `I stopped, because ${why}${said ? `\n\nWhere I had got to: ${said}` : ""}`,
+      },
+    };
   };
   const blocker = blockerOf(entries, time);
   if (blocker) return stop(blocker);
@@ -78,5 +97,8 @@ export function nextOf(entries: readonly Timed[], bounds: Bounds, time: string):
 
 /** Whether a person has spoken since the model chose its calls, which may now be unwanted. */
 export function isOvertaken(entries: readonly Timed[]): boolean {
-  return entries.findLast(({ type }) => type === agentHeard || type === agentStepped)?.type === agentHeard;
+  return (
+    entries.findLast(({ type }) => type === agentHeard || type === agentStepped)?.type ===
+    agentHeard
+  );
 }

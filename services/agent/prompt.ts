@@ -22,12 +22,19 @@ function wellFormed(call: ToolRequest) {
 }
 
 /** Only people speak as `user`. Whatever came from a cluster, a record or a file is a tool's result. */
-export function messagesOf(system: string, earlier: readonly Exchange[], entries: readonly Timed[]): Message[] {
+export function messagesOf(
+  system: string,
+  earlier: readonly Exchange[],
+  entries: readonly Timed[],
+): Message[] {
   const messages: Message[] = [{ role: "system", content: system }];
   for (const { asked, answered } of earlier) {
     messages.push({ role: "user", content: asked }, { role: "assistant", content: answered });
   }
-  let resultsLength = entries.reduce((sum, one) => sum + (one.type === agentAnswered ? one.data.text.length : 0), 0);
+  let resultsLength = entries.reduce(
+    (sum, one) => sum + (one.type === agentAnswered ? one.data.text.length : 0),
+    0,
+  );
   let calls: ToolRequest[] = [];
   /** Nothing may come between a step's calls and their results. */
   let said: string[] = [];
@@ -40,9 +47,16 @@ export function messagesOf(system: string, earlier: readonly Exchange[], entries
     else if (type === agentStepped) {
       flush();
       calls = data.calls;
-      messages.push({ role: "assistant", content: data.text || null, ...(calls.length > 0 && { tool_calls: calls.map(wellFormed) }) });
+      messages.push({
+        role: "assistant",
+        content: data.text || null,
+        ...(calls.length > 0 && { tool_calls: calls.map(wellFormed) }),
+      });
     } else if (type === agentAnswered) {
-      const content = resultsLength > maxResultsLength ? "(Left out to save room. Call again if you need it.)" : data.text;
+      const content =
+        resultsLength > maxResultsLength
+          ? "(Left out to save room. Call again if you need it.)"
+          : data.text;
       resultsLength -= data.text.length;
       messages.push({ role: "tool", tool_call_id: calls[data.call]?.id ?? "", content });
     }

@@ -1,5 +1,13 @@
 import pRetry from "p-retry";
-import { agentAnswered, agentCalled, agentHeard, agentStepped, type Ending, type Entry, type Step } from "../../schemas/agent.ts";
+import {
+  agentAnswered,
+  agentCalled,
+  agentHeard,
+  agentStepped,
+  type Ending,
+  type Entry,
+  type Step,
+} from "../../schemas/agent.ts";
 import { fromUser } from "../../schemas/chat.ts";
 import { hasCode } from "../../schemas/errors.ts";
 import type { IssuedToken } from "../../schemas/keys.ts";
@@ -26,8 +34,18 @@ export interface Agent {
 
 /** Rides out a short outage of the log or of another service. */
 function patiently<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  const passing = ["LOG_UNAVAILABLE", "OUTCOME_UNKNOWN", "OVERLOADED", "SERVICE_UNAVAILABLE"] as const;
-  return pRetry(work, { retries: 8, minTimeout: 200, signal, shouldRetry: ({ error }) => hasCode(error, ...passing) });
+  const passing = [
+    "LOG_UNAVAILABLE",
+    "OUTCOME_UNKNOWN",
+    "OVERLOADED",
+    "SERVICE_UNAVAILABLE",
+  ] as const;
+  return pRetry(work, {
+    retries: 8,
+    minTimeout: 200,
+    signal,
+    shouldRetry: ({ error }) => hasCode(error, ...passing),
+  });
 }
 
 /** One run of one task. */
@@ -43,7 +61,8 @@ class Run {
   async toTheEnd(): Promise<Ending> {
     const { entries } = this.journal;
     await this.#hear(fromUser(this.job.task));
-    const leftMs = Date.parse(entries[0]?.time ?? "") + this.agent.bounds.seconds * 1000 - Date.now();
+    const leftMs =
+      Date.parse(entries[0]?.time ?? "") + this.agent.bounds.seconds * 1000 - Date.now();
     const overtime = new Deadline(leftMs + 1, this.job.signal);
     try {
       for (;;) {
@@ -51,7 +70,8 @@ class Run {
         await this.#hear(this.job.takeMessages());
         const next = nextOf(entries, this.agent.bounds, new Date().toISOString());
         if ("end" in next) return next.end;
-        const entry = "call" in next ? this.#call(next.call, overtime.signal) : this.#ask(overtime.signal);
+        const entry =
+          "call" in next ? this.#call(next.call, overtime.signal) : this.#ask(overtime.signal);
         await entry.then(
           (made) => this.#add(made),
           (error) => overtime.signal.aborted || Promise.reject(error),
@@ -68,7 +88,8 @@ class Run {
 
   async #hear(messages: { id: string; text: string }[]): Promise<void> {
     for (const { id, text } of messages) {
-      if (this.journal.entries.some((one) => one.type === agentHeard && one.data.message === id)) continue;
+      if (this.journal.entries.some((one) => one.type === agentHeard && one.data.message === id))
+        continue;
       await this.#add({ type: agentHeard, data: { message: id, text } });
     }
   }
@@ -78,21 +99,34 @@ class Run {
     const { job, journal } = this;
     const url = runtime.config.gateway.publicUrl ?? runtime.url();
     const system = systemPrompt(instructions, job.task, url, journal.entries[0]?.time ?? "");
-    const span = runtime.tracer?.start(`chat ${model.name}`, { kind: "CLIENT", parent: this.traceparent });
-    const about = { "gen_ai.operation.name": "chat", "gen_ai.request.model": model.name, "session.id": job.task.context };
+    const span = runtime.tracer?.start(`chat ${model.name}`, {
+      kind: "CLIENT",
+      parent: this.traceparent,
+    });
+    const about = {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.request.model": model.name,
+      "session.id": job.task.context,
+    };
     const step = await model
       .ask({
         messages: messagesOf(system, journal.earlier, journal.entries),
         tools: this.toolbox.offered,
         signal,
         traceparent: span?.traceparent ?? this.traceparent,
-        onWait: (ms) => ms >= 5000 && job.progress(`The model is busy, so I am waiting ${Math.ceil(ms / 1000)} s.`),
+        onWait: (ms) =>
+          ms >= 5000 &&
+          job.progress(`The model is busy, so I am waiting ${Math.ceil(ms / 1000)} s.`),
       })
       .catch((error) => {
         span?.end(about, { failed: true });
         throw error;
       });
-    span?.end({ ...about, "gen_ai.usage.input_tokens": step.input_tokens, "gen_ai.usage.output_tokens": step.output_tokens });
+    span?.end({
+      ...about,
+      "gen_ai.usage.input_tokens": step.input_tokens,
+      "gen_ai.usage.output_tokens": step.output_tokens,
+    });
     onStep(step);
     if (step.text.trim() && step.calls.length > 0) await job.progress(step.text);
     return { type: agentStepped, data: step };
@@ -103,7 +137,9 @@ class Run {
     const changes = this.toolbox.mayChange(about.name);
     const overtaken = changes && !call.begun && isOvertaken(this.journal.entries);
     const objection = overtaken
-      ? { text: "Not called, because the person has said something since. Read that, and decide again." }
+      ? {
+          text: "Not called, because the person has said something since. Read that, and decide again.",
+        }
       : this.toolbox.objection(call);
     if (!objection && changes && !call.begun) await this.#add({ type: agentCalled, data: about });
     const answer = objection ?? (await this.toolbox.call(call, signal));
@@ -111,15 +147,23 @@ class Run {
   }
 }
 
-async function work(agent: Agent, job: Job, journal: Journal, traceparent: string | undefined): Promise<Ending> {
+async function work(
+  agent: Agent,
+  job: Job,
+  journal: Journal,
+  traceparent: string | undefined,
+): Promise<Ending> {
   const { task, signal } = job;
   const call = { body: {}, origin: { traceparent }, signal };
-  const { token } = await patiently(signal, () => agent.api<IssuedToken>(`/v1/tasks/${task.id}/token`, call));
+  const { token } = await patiently(signal, () =>
+    agent.api<IssuedToken>(`/v1/tasks/${task.id}/token`, call),
+  );
   const toolbox = await Toolbox.open(agent.runtime.url(), token, task.id, signal);
   try {
     return await new Run(agent, job, journal, toolbox, traceparent).toTheEnd();
   } catch (error) {
-    if (error instanceof Blocked) return { state: "failed", text: `I stopped, because ${error.message}` };
+    if (error instanceof Blocked)
+      return { state: "failed", text: `I stopped, because ${error.message}` };
     throw error;
   } finally {
     await toolbox.close();
@@ -128,7 +172,10 @@ async function work(agent: Agent, job: Job, journal: Journal, traceparent: strin
 
 export async function runTask(agent: Agent, job: Job): Promise<Ending> {
   const { task, signal } = job;
-  const span = agent.runtime.tracer?.start("invoke_agent", { parent: task.traceparent, record: task.record });
+  const span = agent.runtime.tracer?.start("invoke_agent", {
+    parent: task.traceparent,
+    record: task.record,
+  });
   const traceparent = span?.traceparent ?? task.traceparent;
   let ending: Ending | undefined;
   try {
@@ -143,6 +190,9 @@ export async function runTask(agent: Agent, job: Job): Promise<Ending> {
     await patiently(agent.runtime.draining, () => journal.finish(reached));
     return reached;
   } finally {
-    span?.end({ "session.id": task.context, "fleetlog.task.id": task.id }, { failed: ending?.state !== "completed" });
+    span?.end(
+      { "session.id": task.context, "fleetlog.task.id": task.id },
+      { failed: ending?.state !== "completed" },
+    );
   }
 }

@@ -12,8 +12,18 @@ import { triggers } from "./triggers.ts";
 
 function stepMetrics(registry: Registry): (step: Step) => void {
   const registers = [registry];
-  const tokens = new Counter({ name: "fleetlog_agent_tokens_total", help: "Tokens that the built-in agent has used.", labelNames: ["model", "kind"], registers });
-  const seconds = new Histogram({ name: "fleetlog_agent_step_duration_seconds", help: "The time that the model took for an answer.", buckets: [0.5, 1, 2.5, 5, 10, 30, 60, 180], registers });
+  const tokens = new Counter({
+    name: "fleetlog_agent_tokens_total",
+    help: "Tokens that the built-in agent has used.",
+    labelNames: ["model", "kind"],
+    registers,
+  });
+  const seconds = new Histogram({
+    name: "fleetlog_agent_step_duration_seconds",
+    help: "The time that the model took for an answer.",
+    buckets: [0.5, 1, 2.5, 5, 10, 30, 60, 180],
+    registers,
+  });
   return ({ model, input_tokens, output_tokens, duration_ms }) => {
     tokens.inc({ model, kind: "input" }, input_tokens);
     tokens.inc({ model, kind: "output" }, output_tokens);
@@ -39,7 +49,13 @@ export async function serveAgent(runtime: Runtime, model: Model): Promise<Servic
     },
     onStep: stepMetrics(runtime.metrics),
   };
-  const options = { concurrency: settings.FLEETLOG_AGENT_CONCURRENCY, resumable: true, logger, signal, abandoned: signal };
+  const options = {
+    concurrency: settings.FLEETLOG_AGENT_CONCURRENCY,
+    resumable: true,
+    logger,
+    signal,
+    abandoned: signal,
+  };
   const working = log.nextSession(signal).then(
     () => work(busPort(log, agentExecutor), (job) => runTask(agent, job), options),
     () => {},

@@ -31,10 +31,18 @@ export class Toolbox {
     private readonly task: string,
   ) {}
 
-  static async open(url: string, token: string, task: string, signal: AbortSignal): Promise<Toolbox> {
+  static async open(
+    url: string,
+    token: string,
+    task: string,
+    signal: AbortSignal,
+  ): Promise<Toolbox> {
     const client = new Client({ name: "fleetlog-agent", version });
     const requestInit = { headers: { authorization: `Bearer ${token}` } };
-    await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }), { signal });
+    await client.connect(
+      new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }),
+      { signal },
+    );
     const { tools } = await client.listTools(undefined, { signal });
     return new Toolbox(client, new Map(tools.map((tool) => [tool.name, tool])), task);
   }
@@ -44,7 +52,10 @@ export class Toolbox {
     return Array.from(this.tools.values(), ({ name, description, inputSchema }) => {
       const { $schema: _, ...schema } = inputSchema;
       const { [keyName]: __, ...properties } = schema.properties ?? {};
-      return { type: "function", function: { name, description, parameters: { ...schema, properties } } };
+      return {
+        type: "function",
+        function: { name, description, parameters: { ...schema, properties } },
+      };
     });
   }
 
@@ -58,22 +69,39 @@ export class Toolbox {
     const tool = this.tools.get(request.name);
     if (!tool) return failure("UNKNOWN_TOOL", `the tools are ${[...this.tools.keys()].join(", ")}`);
     if (this.mayChange(tool.name) && request.arguments.includes("[REDACTED_")) {
-      return failure("HOLDS_A_SECRET", "the arguments hold a secret, or the mark of one; leave it out");
+      return failure(
+        "HOLDS_A_SECRET",
+        "the arguments hold a secret, or the mark of one; leave it out",
+      );
     }
-    if (!argumentsOf(request)) return failure("INVALID_REQUEST", "the arguments must be one JSON object");
+    if (!argumentsOf(request))
+      return failure("INVALID_REQUEST", "the arguments must be one JSON object");
     if (!begun || takesKey(tool)) return undefined;
-    return failure("OUTCOME_UNKNOWN", "the agent restarted during this call; look whether it took effect before you repeat it");
+    return failure(
+      "OUTCOME_UNKNOWN",
+      "the agent restarted during this call; look whether it took effect before you repeat it",
+    );
   }
 
   async call({ request, step, index }: Call, signal: AbortSignal): Promise<ToolAnswer> {
     const { name } = request;
-    const key = takesKey(this.tools.get(name) as Tool) && { [keyName]: `${this.task}/${step}/${index}` };
+    const key = takesKey(this.tools.get(name) as Tool) && {
+      [keyName]: `${this.task}/${step}/${index}`,
+    };
     const asked = { name, arguments: { ...argumentsOf(request), ...key } };
     try {
-      const { content, isError } = await this.client.callTool(asked, undefined, { signal, timeout: callTimeoutMs });
-      const whole = redactText((content as { text?: string }[]).map(({ text }) => text ?? "").join("\n"));
+      const { content, isError } = await this.client.callTool(asked, undefined, {
+        signal,
+        timeout: callTimeoutMs,
+      });
+      const whole = redactText(
+        (content as { text?: string }[]).map(({ text }) => text ?? "").join("\n"),
+      );
       const over = whole.length - maxResultLength;
-      const text = over > 0 ? `${whole.slice(0, maxResultLength)}\n(${over} more characters; ask for less)` : whole;
+      const text =
+        over > 0
+          ? `${whole.slice(0, maxResultLength)}\n(${over} more characters; ask for less)`
+          : whole;
       if (!isError) return { text };
       const hint = Number(/"retry_after_seconds":([\d.]+)/.exec(text)?.[1] ?? 0);
       if (hint <= maxHintSeconds) await sleep(hint * 1000, undefined, { signal });
@@ -81,7 +109,10 @@ export class Toolbox {
     } catch (error) {
       signal.throwIfAborted();
       const reason = redactText(messageOf(error)).slice(0, 300);
-      return failure(this.mayChange(name) ? "OUTCOME_UNKNOWN" : "SERVICE_UNAVAILABLE", `no answer came (${reason})`);
+      return failure(
+        this.mayChange(name) ? "OUTCOME_UNKNOWN" : "SERVICE_UNAVAILABLE",
+        `no answer came (${reason})`,
+      );
     }
   }
 

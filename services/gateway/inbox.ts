@@ -1,17 +1,12 @@
-import { createHmac } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { ChatPlatform, GatewayConfig } from "../../schemas/chat.ts";
+import { pseudonym } from "../runtime/pseudonyms.ts";
 import { type Adapter, conversationOf, type Inbound } from "./adapter.ts";
 import type { Conversations } from "./conversations.ts";
 import type { GatewayMetrics } from "./metrics.ts";
 
 const notTaken =
   "I could not store your message, so nothing will be done about it. Please send it again in a moment.";
-
-/** A platform's id for a person, in a form that a log may hold. */
-export function pseudonym(salt: string, id: string): string {
-  return `hmac:${createHmac("sha256", salt).update(id).digest("hex").slice(0, 32)}`;
-}
 
 function userOf(users: GatewayConfig["users"], platform: ChatPlatform, sender: string) {
   const same = (listed?: string) =>

@@ -16,6 +16,7 @@ import { keepListening, loadAdapters } from "./platforms.ts";
 import { repliesOn } from "./replies.ts";
 import { GatewaySpans } from "./spans.ts";
 import { executorRoutes, taskTokenRoute, withdrawEndedTokens } from "./task-routes.ts";
+import { auditTurns } from "./trail.ts";
 
 const superviseEveryMs = 250;
 
@@ -68,7 +69,12 @@ export async function start(runtime: Runtime): Promise<Service> {
       `${settings.file}: incidents go to ${incidents.platform}, which has no credentials`,
     );
   }
-  const conversations = new Conversations(log, limits, (facts) => metrics.committed(facts), runtime.tracer && new GatewaySpans(runtime.tracer, settings.salt));
+  const conversations = new Conversations(
+    log,
+    limits,
+    (facts) => metrics.committed(facts),
+    runtime.tracer && new GatewaySpans(runtime.tracer, settings.salt),
+  );
   const kinds = [
     ...adapters.map((adapter) => repliesOn(adapter, conversations, metrics, limits.lease)),
     ...(incidents ? announcers(incidents, conversations) : []),
@@ -96,6 +102,7 @@ export async function start(runtime: Runtime): Promise<Service> {
       ),
     ),
   ];
+  const turns = auditTurns(runtime);
   a2aRoutes(runtime, conversations);
   taskTokenRoute(runtime, conversations);
   executorRoutes(runtime, conversations);
@@ -105,7 +112,7 @@ export async function start(runtime: Runtime): Promise<Service> {
       for (const part of parts) part.assertReady();
     },
     async stop() {
-      await Promise.all([...running, ...reactors.map((reactor) => reactor.stop())]);
+      await Promise.all([...running, turns.stop?.(), ...reactors.map((reactor) => reactor.stop())]);
       await conversations.aggregates.stop();
     },
   };

@@ -27,7 +27,10 @@ const askWords: [Reaction, RegExp][] = [
 ];
 
 /** The session's id, as executors, traces and the audit trail know it. */
-export function contextOf({ a2a, conversation }: Pick<ChatMessage, "a2a" | "conversation">): string {
+export function contextOf({
+  a2a,
+  conversation,
+}: Pick<ChatMessage, "a2a" | "conversation">): string {
   return a2a?.context ?? hash("sha256", conversation).slice(0, 32);
 }
 

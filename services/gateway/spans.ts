@@ -1,7 +1,7 @@
 import { type ChatMessage, type GatewayFact, taskEnded } from "../../schemas/chat.ts";
 import type { Origin } from "../../schemas/envelope.ts";
+import { principalOf } from "../runtime/pseudonyms.ts";
 import type { Tracer } from "../runtime/tracing.ts";
-import { pseudonym } from "./inbox.ts";
 import { contextOf } from "./messages.ts";
 import type { GatewayState } from "./state.ts";
 
@@ -18,10 +18,12 @@ export class GatewaySpans {
     const record = state.sessions.get(conversation)?.record;
     const span = this.tracer.start(`receive ${platform}`, { kind: "CONSUMER", parent, record });
     // The console's and A2A's channels are named after the caller.
-    const place = ["console", "a2a"].includes(platform) ? {} : { "chat.space_id": channel, "chat.thread_id": thread };
+    const place = ["console", "a2a"].includes(platform)
+      ? {}
+      : { "chat.space_id": channel, "chat.thread_id": thread };
     const attributes = {
       "session.id": contextOf({ ...message, conversation }),
-      "user.id": pseudonym(this.salt, actor),
+      "user.id": principalOf(this.salt, actor),
       "chat.platform": platform,
       ...place,
     };
@@ -39,7 +41,11 @@ export class GatewaySpans {
         "fleetlog.task.state": task.state,
         "fleetlog.task.source": task.source,
       };
-      const span = this.tracer.start("task", { parent, record, startMs: Date.parse(task.submittedAt) });
+      const span = this.tracer.start("task", {
+        parent,
+        record,
+        startMs: Date.parse(task.submittedAt),
+      });
       span.end(attributes, { failed: task.state === "failed" });
     }
   }

@@ -45,12 +45,16 @@ export async function readOneDocument(path: string): Promise<unknown> {
   return first?.value;
 }
 
-/** A service's settings from a file, or its defaults without one. */
+/** A service's settings from a file or from `FILE#SECTION`, or its defaults without one. */
 export async function readSettings<Schema extends z.ZodType>(
   schema: Schema,
   file: string | undefined,
 ): Promise<z.output<Schema>> {
-  const { data, error } = schema.safeParse(file ? await readOneDocument(file) : {});
+  const [, path = file, section] = /^(.*)#(chat|triage|audits)$/s.exec(file ?? "") ?? [];
+  const whole = path ? await readOneDocument(path) : {};
+  const { data, error } = schema.safeParse(
+    section ? (whole as Record<string, unknown>)[section] : whole,
+  );
   if (error) throw new FleetlogError("NOT_CONFIGURED", `${file}: ${describeIssues(error)}`);
   return data;
 }

@@ -6,8 +6,11 @@ import type { Logger } from "pino";
 import type { Config } from "../../schemas/config.ts";
 import { FleetlogError, messageOf } from "../../schemas/errors.ts";
 import { Log, Reactors } from "../../streams/index.ts";
+import { AuditTrail } from "./audit-trail.ts";
 import { brakeRoutes } from "./brake-routes.ts";
 import { type Database, openDatabase } from "./database.ts";
+import { Doctor } from "./doctor.ts";
+import { doctorRoutes } from "./doctor-routes.ts";
 import { createHttp, type Http } from "./http.ts";
 import { Identity } from "./identity.ts";
 import { keyRoutes } from "./key-routes.ts";
@@ -19,6 +22,7 @@ import { Peers } from "./peers.ts";
 import type { Runtime, Service } from "./service.ts";
 import { traceEffects, traceRequests } from "./spans.ts";
 import { startTracing } from "./tracing.ts";
+import { trailRoutes } from "./trail-routes.ts";
 
 /** After this, requests that are still unanswered are cut off. */
 const drainTimeoutMs = 10_000;
@@ -27,6 +31,8 @@ export interface Hosted {
   names: readonly string[];
   services: readonly ((runtime: Runtime) => Service | Promise<Service>)[];
   projectorsModule: string;
+  /** Where the audit trail is also written, a record a line. */
+  trailOutput?: { write(line: string): unknown };
 }
 
 export interface Host {
@@ -58,6 +64,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   const peers = new Peers(config.serviceUrl, hosted.names);
   peers.forwardRoutes(http);
   routeTools(http, peers, url);
+  const trail = new AuditTrail(log, metrics, config.gateway.salt, hosted.trailOutput);
   let database: Database | undefined;
   const runtime: Runtime = {
     config,
@@ -65,7 +72,9 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     log,
     http,
     metrics,
-    tools: new Tools(http, logger),
+    trail,
+    doctor: new Doctor(),
+    tools: new Tools(http, logger, trail),
     projectorsModule: hosted.projectorsModule,
     draining: draining.signal,
     identity,
@@ -103,7 +112,9 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
   };
   try {
     healthRoutes(http, assertReady);
+    doctorRoutes(runtime, hosted.names, assertReady);
     keyRoutes(http, identity);
+    trailRoutes(http, log, trail);
     brakeRoutes(http, Reactors.of(log));
     for (const start of hosted.services) services.push(await start(runtime));
     await once(metricsListener.listen(config.metricsPort, config.host), "listening");

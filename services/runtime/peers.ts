@@ -18,6 +18,7 @@ export const servicePaths: Record<string, readonly string[]> = {
   broker: ["/v1/exec", "/v1/vcs"],
   gitops: ["/v1/suggestions"],
   audit: ["/v1/audits"],
+  agent: [],
   usage: ["/v1/usage"],
   projector: ["/v1/rebuild", "/v1/parked"],
   forensics: [
@@ -25,9 +26,9 @@ export const servicePaths: Record<string, readonly string[]> = {
     "/v1/replay",
     "/v1/timeline",
     "/v1/why",
-    "/v1/past",
+
     "/v1/export",
-    "/v1/import",
+
     "/v1/masks",
     "/console",
   ],

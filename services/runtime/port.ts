@@ -4,6 +4,7 @@ import { redactJson } from "./redaction.ts";
 
 /** The longest that a request is kept waiting for something to tell. */
 export const pollMs = 2000;
+const maxReportBytes = 480_000;
 
 export interface Poll {
   poll: string;
@@ -22,7 +23,14 @@ export interface Port {
 }
 
 export function appendReport(appender: Appender, executor: string, id: string, report: Report) {
-  const data = redactJson(JSON.parse(JSON.stringify(report)));
+  const whole = JSON.stringify(report);
+  // A worker may not use the object store. JSON makes up to six bytes of a character.
+  const cut = () => ({
+    ...report,
+    text: `${report.text?.slice(0, maxReportBytes / 6) ?? ""} … (cut short)`,
+    structured: undefined,
+  });
+  const data = redactJson(Buffer.byteLength(whole) <= maxReportBytes ? JSON.parse(whole) : cut());
   const about = {
     source: "executor",
     type: executorReported,

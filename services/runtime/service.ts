@@ -3,7 +3,9 @@ import type { Registry } from "prom-client";
 import type { Config } from "../../schemas/config.ts";
 import type { Grant } from "../../schemas/keys.ts";
 import type { Log } from "../../streams/index.ts";
+import type { AuditTrail } from "./audit-trail.ts";
 import type { Database } from "./database.ts";
+import type { Doctor } from "./doctor.ts";
 import type { Http } from "./http.ts";
 import type { Identity } from "./identity.ts";
 import type { Tools } from "./mcp.ts";
@@ -18,6 +20,9 @@ export interface Runtime {
   http: Http;
   tools: Tools;
   metrics: Registry;
+  trail: AuditTrail;
+  /** Takes the service's checks for `fleetlog doctor`. */
+  doctor: Doctor;
   identity: Identity;
   /** Absent unless a collector is set. */
   tracer?: Tracer;

@@ -28,9 +28,13 @@ export class Subject {
     public dev: DevFile,
   ) {}
 
-  static async use<T>(work: (subject: Subject) => Promise<T>, flags: string[] = []): Promise<T> {
+  static async use<T>(
+    work: (subject: Subject) => Promise<T>,
+    flags: string[] = [],
+    env: NodeJS.ProcessEnv = {},
+  ): Promise<T> {
     const folder = await mkdtemp(join(tmpdir(), "fleetlog-bench-"));
-    const launched = launch(folder, flags);
+    const launched = launch(folder, flags, env);
     let subject: Subject | undefined;
     try {
       subject = new Subject(folder, launched, await launched.devFile(folder));
@@ -91,6 +95,6 @@ export class Subject {
   }
 }
 
-function launch(folder: string, flags: string[] = []): Launched {
-  return new Launched(["dev", "--data", folder, "--port", "0", ...flags]);
+function launch(folder: string, flags: string[] = [], env: NodeJS.ProcessEnv = {}): Launched {
+  return new Launched(["dev", "--data", folder, "--port", "0", ...flags], { env });
 }

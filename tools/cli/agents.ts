@@ -13,6 +13,7 @@ export function agentCommands(program: Command): void {
       several,
     )
     .option("--citing <role>", "the roles whose writes need a premise", several)
+    .option("--file <export>", "check a file from fleetlog export instead of the server")
     .option("--move <field=value>", "first change this field, and see what the agents do")
     .option("--watch <duration>", "how long to wait for them after --move", "60s")
     .action(async (record, options) =>

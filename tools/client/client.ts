@@ -32,6 +32,8 @@ export type ReplayOptions = Partial<
   Record<"stream" | "subject" | "record" | "since" | "until", string>
 > & {
   limit?: number;
+  follow?: boolean;
+  speed?: number;
 };
 
 /** The path of `CLASS/ID`. */

@@ -8,6 +8,10 @@ export type { Handler, Job, Outcome, Said } from "../../services/runtime/worker.
 
 export interface ExecutorOptions {
   natsUrl: string;
+  /** For a `tls://` server: a private CA, and a client certificate. */
+  tls?: { caFile?: string; certFile?: string; keyFile?: string };
+  /** A NATS `.creds` file, in place of a password in the URL. */
+  credentialsFile?: string;
   /** As in the gateway's `executor: {bus: NAME}`. */
   name: string;
   /** Default: 1. */
@@ -24,7 +28,12 @@ export async function runExecutor(handler: Handler, options: ExecutorOptions): P
   const { natsUrl: url, name, concurrency = 1, logger = pino({ level: "warn" }) } = options;
   const { signal = new AbortController().signal } = options;
   setMaxListeners(0, signal);
-  const log = new Log({ url, replicas: 1, streams: {}, guest: true }, logger);
+  const { tls, credentialsFile } = options;
+  const inboxPrefix = `_INBOX_${name.replaceAll(".", "%2E")}`;
+  const log = new Log(
+    { url, tls, credentialsFile, inboxPrefix, replicas: 1, streams: {}, guest: true },
+    logger,
+  );
   try {
     await log.nextSession(signal).catch(() => {});
     await work(busPort(log, name), handler, {
