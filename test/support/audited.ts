@@ -29,12 +29,16 @@ export function workload(kind, { container, pod, podMetadata, spec, replicas, ..
 
 export const deployment = (options?) => workload("Deployment", options);
 
-export const ownedBy = (kind, uid = "1") => ({ ownerReferences: [{ kind, uid }] });
+export const ownedBy = (kind, name = "api") => ({ ownerReferences: [{ kind, name, uid: "1" }] });
 
 export function pod({ node = "a", ready = true, image = "app:1", digest, status, ...rest } = {}) {
   return object("Pod", {
     ...rest,
-    metadata: { labels: { app: "api" }, ...ownedBy("ReplicaSet"), ...rest.metadata },
+    metadata: {
+      labels: { app: "api", "pod-template-hash": "5d" },
+      ...ownedBy("ReplicaSet", "api-5d"),
+      ...rest.metadata,
+    },
     spec: { nodeName: node, containers: [{ name: "app", image }] },
     status: {
       conditions: [{ type: "Ready", status: ready ? "True" : "False" }],

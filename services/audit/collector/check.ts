@@ -105,7 +105,7 @@ export function podSpecPath(kind: string): string[] {
   return [...(kind === "CronJob" ? ["spec", "jobTemplate"] : []), "spec", "template", "spec"];
 }
 
-/** A path that starts with `*` is read from each container, and each init container if it has any. */
+/** A path that starts with `*` is read from each container, init containers included. */
 export function podFields(...paths: string[]): (workload: Workload) => string[] {
   return (workload) => {
     const prefix = podSpecPath(workload.kind).join(".");

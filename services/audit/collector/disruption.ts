@@ -55,9 +55,9 @@ function podsUnder(
   view: View,
 ): number {
   const replicas = workloads.reduce((sum, one) => sum + (one.replicas ?? 0), 0);
-  const counted = replicas > 0 ? ["ReplicaSet", "StatefulSet"] : [];
+  const counted = replicas > 0 ? ["Deployment", "StatefulSet"] : [];
   const pods = podsSelected(view, budget, budget.spec.selector);
-  return replicas + pods.filter(({ ownerKind = "" }) => !counted.includes(ownerKind)).length;
+  return replicas + pods.filter(({ owner }) => !counted.includes(owner?.kind ?? "")).length;
 }
 
 const blockingPdb = checksOver(["poddisruptionbudgets"], (view) =>

@@ -66,7 +66,7 @@ const livenessPreemptsReadiness = reliabilityCheck({
   },
 });
 
-/** Those with a port that a Service sends to. A port need not be declared, and then any may serve. */
+/** Those with a port that a Service sends to. Where none declares it, any may serve. */
 function servingContainers(workload: Workload, view: View): Container[] {
   const services = servicesOf(view, workload);
   if (services.length === 0) return [];

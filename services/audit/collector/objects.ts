@@ -27,9 +27,9 @@ const Metadata = z.object({
   deletionTimestamp: Text,
   labels: Texts.optional(),
   annotations: annotations(exemptKey, componentKey, sourceRangesKey, ...Object.keys(internalMarks)),
-  ownerReferences: listOf(z.object({ kind: z.string(), uid: Text })),
+  ownerReferences: listOf(z.object({ kind: z.string(), name: Text, uid: Text })),
 });
-export type Metadata = z.infer<typeof Metadata>;
+type Metadata = z.infer<typeof Metadata>;
 
 export interface KubeObject {
   kind: string;
@@ -100,6 +100,14 @@ const conditions = listOf(
 const imageIds = listOf(z.object({ name: z.string(), imageID: Text }));
 const images = listOf(z.object({ name: z.string(), image: Text }));
 
+/** A Deployment's ReplicaSets are named after it, with the hash that their pods carry. */
+function ownerOf({ ownerReferences: [owner], labels }: Metadata) {
+  const { kind = "", name = "" } = owner ?? {};
+  const suffix = `-${labels?.["pod-template-hash"]}`;
+  if (kind !== "ReplicaSet" || !name.endsWith(suffix)) return owner && { kind, name };
+  return { kind: "Deployment", name: name.slice(0, -suffix.length) };
+}
+
 const LivePod = objectOf("Pod", {
   spec: z.object({ nodeName: Text, containers: images, initContainers: images }),
   status: z
@@ -115,7 +123,7 @@ const LivePod = objectOf("Pod", {
   return {
     namespace: metadata.namespace,
     labels: metadata.labels,
-    ownerKind: metadata.ownerReferences[0]?.kind,
+    owner: ownerOf(metadata),
     nodeName: spec.nodeName,
     isLive: !metadata.deletionTimestamp && !["Succeeded", "Failed"].includes(status.phase ?? ""),
     isReady: status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
@@ -131,7 +139,7 @@ const BarePod = objectOf("Pod", {});
 /** Pods outnumber everything else, so only one without an owner keeps its spec. */
 const Pod = z.unknown().transform((raw) => {
   const pod = LivePod.parse(raw);
-  const workload: Workload | undefined = pod.ownerKind
+  const workload: Workload | undefined = pod.owner
     ? undefined
     : { ...BarePod.parse(raw), template: Template.parse(raw) };
   return { ...pod, workload };

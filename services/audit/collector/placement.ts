@@ -1,6 +1,6 @@
 import { neighbours, podFields, reliabilityCheck } from "./check.ts";
 import type { PodSpec } from "./pod-spec.ts";
-import { derived, podsSelected, servicesOf } from "./view.ts";
+import { derived, podsOf, servicesOf } from "./view.ts";
 
 const hostKeys = ["kubernetes.io/hostname", "metadata.name"];
 const zoneKeys = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
@@ -76,10 +76,10 @@ const spreadNotAchieved = reliabilityCheck({
   needs: ["services", "pods", "nodes"],
   proof: neighbours("pods", "spec.nodeName"),
   judge(workload, view) {
-    const { replicas = 0, template, selector } = workload;
+    const { replicas = 0, template } = workload;
     if (replicas < 2 || spreadingOf(template.spec) !== "advisory") return;
     if (!hasSeveralNodes(view) || servicesOf(view, workload).length === 0) return;
-    const nodes = podsSelected(view, workload, selector).flatMap((pod) =>
+    const nodes = podsOf(view, workload).flatMap((pod) =>
       pod.isReady ? (pod.nodeName ?? []) : [],
     );
     if (nodes.length < 2 || new Set(nodes).size > 1) return;

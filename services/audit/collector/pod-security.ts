@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { complianceCheck, faults, listed, podFields, type Verdict } from "./check.ts";
 import type { Workload } from "./objects.ts";
 import { allContainers, type Container, type PodSpec } from "./pod-spec.ts";
-import { podsSelected } from "./view.ts";
+import { podsOf } from "./view.ts";
 
 function privilegesOf({ name, securityContext }: Container): string[] {
   if (securityContext?.privileged) return [`${name}: privileged`];
@@ -153,14 +153,14 @@ const imageFloatingTag = complianceCheck({
     const images = allContainers(workload.template.spec).map(({ image }) => image);
     const floating = images.filter(floats);
     if (floating.length === 0) return;
-    const running = podsSelected(view, workload, workload.selector).flatMap((pod) => pod.images);
+    const running = podsOf(view, workload).flatMap((pod) => pod.images);
     const differing = floating.filter((image) => {
       const digests = running.flatMap((one) => (one.image === image && one.digest) || []);
       return new Set(digests).size > 1;
     });
     if (differing.length === 0) return faults("minor", floating);
-    const excerpt = `${listed(floating, "\n")}\nits pods run different digests of ${listed(differing)}`;
-    return { severity: "major", excerpt };
+    const drift = `its pods run different digests of ${listed(differing)}`;
+    return { severity: "major", excerpt: `${listed(floating, "\n")}\n${drift}` };
   },
 });
 

@@ -28,7 +28,7 @@ import {
 } from "./schedule.ts";
 
 /** About a quarter of an hour, which is well within a run's lease. */
-const retries = { maxAttempts: 9, firstRetryMs: 5000 };
+const retries = { maxAttempts: 11, firstRetryMs: 1000 };
 const attemptMs = 15 * 60_000;
 const busyRetryMs = 60_000;
 

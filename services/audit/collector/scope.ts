@@ -37,7 +37,7 @@ export function inReliabilityScope(object: KubeObject): boolean {
   return isUsers(object) && ![labels?.[exemptKey], annotations?.[exemptKey]].includes("exempt");
 }
 
-/** What an operator owns is changed through the operator, and what is scaled to zero is meant to be down. */
+/** What an operator owns is changed through it, and what is scaled to zero is meant to be down. */
 export function isKeptRunning(workload: KubeObject & Pick<Workload, "replicas">): boolean {
   const isOwned = workload.metadata.ownerReferences.length > 0;
   return inReliabilityScope(workload) && !isOwned && workload.replicas !== 0;

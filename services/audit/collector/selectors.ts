@@ -30,6 +30,9 @@ export class LabelIndex<Item> {
   /** By namespace, by namespace and key, and by namespace, key and value. */
   readonly #holders = new Map<string, { item: Item; labels: Labels }[]>();
 
+  readonly #answers = new Map<string, Item[]>();
+
+  /** Not after the first `select`. */
   add(item: Item, namespace: string, labels: Labels = {}): void {
     const entry = { item, labels };
     file(this.#holders, namespace, entry);
@@ -40,7 +43,13 @@ export class LabelIndex<Item> {
   }
 
   select(namespace: string, selector: Selector): Item[] {
-    const requirements = requirementsOf(selector);
+    const question = namespace + JSON.stringify(selector);
+    const answer = this.#answers.get(question) ?? this.#search(namespace, requirementsOf(selector));
+    this.#answers.set(question, answer);
+    return answer;
+  }
+
+  #search(namespace: string, requirements: Requirement[]): Item[] {
     const size = (keys: string[]) =>
       keys.reduce((sum, key) => sum + (this.#holders.get(key)?.length ?? 0), 0);
     let rarest = [namespace];

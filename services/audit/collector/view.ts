@@ -73,6 +73,18 @@ const podIndex = derived((view) => {
   return index;
 });
 
+const podsByOwner = derived((view) => {
+  const byOwner = new Map<string, Item<"pods">[]>();
+  for (const pod of view.all("pods"))
+    if (pod.isLive) file(byOwner, `${pod.owner?.kind}/${pod.namespace}/${pod.owner?.name}`, pod);
+  return byOwner;
+});
+
+/** By owner, since workloads may share a selector. */
+export function podsOf(view: View, { kind, metadata }: Workload): Item<"pods">[] {
+  return podsByOwner(view).get(`${kind}/${metadata.namespace}/${metadata.name}`) ?? [];
+}
+
 type MaybeSelector = Selector | null | undefined;
 
 export function workloadsSelected(view: View, by: KubeObject, selector: MaybeSelector): Workload[] {

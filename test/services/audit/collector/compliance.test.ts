@@ -142,6 +142,15 @@ describe("the compliance checks of pods", () => {
       [running("app:main"), pulled("1"), pulled("2", "app:1")],
       "minor: app:main",
     ],
+    [
+      "a pod of another workload with its selector",
+      [
+        running("app:main"),
+        pulled("1"),
+        pod({ image: "app:main", digest: "2", metadata: ownedBy("ReplicaSet", "web-5d") }),
+      ],
+      "minor: app:main",
+    ],
     ...["app:1.2", "app:latest@sha256:ab", "host:5000/app:latest-1"].map((image) => [
       image,
       running(image),

@@ -213,6 +213,13 @@ ${podSpec}
     );
   });
 
+  it("passes over a file that is nested too deep to read", async () => {
+    assert.equal(
+      await turnOff(`${text("api", "")}deep: ${"[".repeat(20_000)}${"]".repeat(20_000)}`),
+      undefined,
+    );
+  });
+
   it("reads any text without failing", async () => {
     const pieces = fc.array(
       fc.constantFrom(
