@@ -34,7 +34,7 @@ function* stuckIn(reactor: string, state: EffectsState): Generator<StuckEffect> 
   }
 }
 
-export function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
+function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
   const paused = state.paused.get("reactor") ?? null;
   return {
     name,
@@ -58,6 +58,10 @@ export class Reactors extends EventEmitter<{ attempt: [Attempt] }> {
   static of(log: Log): Reactors {
     if (!known.has(log)) known.set(log, new Reactors(log));
     return known.get(log) as Reactors;
+  }
+
+  here(): Omit<ReactorView, "unread">[] {
+    return Array.from(this.hosted, ([name, effects]) => backlogOf(name, effects.peek(shard)?.state));
   }
 
   async list(): Promise<ReactorView[]> {

@@ -85,6 +85,15 @@ export class Model {
     }
   }
 
+  /** One short answer, with no second try. */
+  async check(signal: AbortSignal): Promise<string> {
+    const messages: Message[] = [{ role: "user", content: "Say OK." }];
+    const step = await this.#attempt({ messages, tools: [], signal }).catch((error) => {
+      throw new Error(this.#reasonOf(error));
+    });
+    return `${this.name} answered in ${step.duration_ms} ms`;
+  }
+
   /** An endpoint may quote the key that it refuses. */
   #reasonOf(error: unknown): string {
     const text = messageOf(error);

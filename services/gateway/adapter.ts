@@ -31,7 +31,7 @@ export interface Outbound {
 
 export interface Posted {
   thread?: string;
-  /** For a layout: whether the platform took it. */
+  /** For a layout: whether the platform took it. Absent where there are none. */
   laidOut?: boolean;
 }
 
@@ -41,6 +41,12 @@ export interface Adapter {
   /** The most of one post, in UTF-16 units of inert text; and the least time between two. */
   maxLength: number;
   paceMs: number;
+  /** A thread is a channel of its own, with its own pace. */
+  threadsAreChannels?: true;
+  /** The longest back-off between attempts to connect. Default: 10 s. */
+  maxPauseMs?: number;
+  /** A round trip with its credentials that posts nothing. Says what it found. */
+  check(): Promise<string>;
   /** Text that can mention nobody. */
   inert(text: string): string;
   /** Acknowledges a message only once `take` has resolved. Ends when `signal` fires. */

@@ -70,13 +70,13 @@ export function googleChatAdapter(
   const google = new auth.GoogleAuth({ scopes, keyFile: settings.keyFile });
   // A key signs its own tokens, which saves a call to Google for each.
   google.useJWTAccessWithScope = true;
-  const messages = chat({
+  const { spaces } = chat({
     version: "v1",
     auth: google,
     rootUrl: settings.apiUrl,
     retry: false,
     timeout: 4000,
-  }).spaces.messages;
+  });
   const pubsub = async <T>(verb: string, data: object, signal?: AbortSignal) => {
     const url = `${settings.pubsubUrl}/v1/${settings.subscription}:${verb}`;
     const client = await google.getClient();
@@ -90,6 +90,13 @@ export function googleChatAdapter(
     maxLength: 10_000,
     paceMs: 1000,
     inert: (text) => text.replace(/<(?=users\/|https?:)/gi, "<\u200b"),
+    async check() {
+      const permissions = ["pubsub.subscriptions.consume"];
+      const held = await pubsub<{ permissions?: string[] }>("testIamPermissions", { permissions });
+      if (!held.permissions?.length) throw new Error(`the key lacks ${permissions} on ${settings.subscription}`);
+      const { data } = await spaces.list({ pageSize: 1 });
+      return `may pull, and the app is in ${data.spaces?.length ? "a" : "no"} space`;
+    },
     async post({ key, address: { channel: parent, thread }, text }) {
       const where = thread
         ? {
@@ -98,7 +105,7 @@ export function googleChatAdapter(
           }
         : { requestBody: { text } };
       // Given the same request id, Google answers with the message that it already made.
-      const { data } = await messages
+      const { data } = await spaces.messages
         .create({ parent, requestId: hash("sha256", key).slice(0, 32), ...where })
         .catch(asFailure);
       return { thread: data.thread?.name ?? undefined };

@@ -69,6 +69,10 @@ export async function start(runtime: Runtime): Promise<Service> {
       `${settings.file}: incidents go to ${incidents.platform}, which has no credentials`,
     );
   }
+  for (const { platform, check } of adapters) {
+    const fix = `check the credentials for ${platform}; docs/chat.md lists them, with their scopes`;
+    runtime.doctor.add({ name: `chat ${platform}`, live: true, fix, run: check });
+  }
   const conversations = new Conversations(
     log,
     limits,

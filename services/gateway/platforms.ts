@@ -26,10 +26,8 @@ export async function keepListening(
   take: (message: Inbound) => Promise<void>,
   metrics: GatewayMetrics,
 ): Promise<void> {
-  const { platform } = adapter;
+  const { platform, maxPauseMs = 10_000 } = adapter;
   const what = `listening to ${platform}`;
-  // Discord resets the token of a bot that identifies over a thousand times a day.
-  const maxPauseMs = platform === "discord" ? 300_000 : 10_000;
   metrics.up.set({ platform }, 0);
   while (!signal.aborted) {
     await keepTrying(what, { logger, signal, maxPauseMs }, async () => {

@@ -76,7 +76,7 @@ export function repliesOn(
     const { kind, task, text, layout, invalid } = input.reply;
     if (kind === "progress" && !isLive(state, task)) return "overtaken";
     await pace(
-      platform === "discord" ? (address.thread ?? address.channel) : address.channel,
+      (adapter.threadsAreChannels && address.thread) || address.channel,
       signal,
     );
     const startsThread = session.record !== undefined && address.thread === undefined;
@@ -87,11 +87,11 @@ export function repliesOn(
     if (invalid) metrics.structured("invalid");
     if (layout)
       metrics.structured(
-        platform !== "slack" ? "text_only" : laidOut === false ? "refused" : "rendered",
+        laidOut === undefined ? "text_only" : laidOut ? "rendered" : "refused",
       );
     if (!startsThread || !thread) return undefined;
     const own =
-      platform === "discord" ? { platform, channel: thread, thread } : { ...address, thread };
+      { platform, channel: adapter.threadsAreChannels ? thread : address.channel, thread };
     await conversations.execute({ threaded: conversation, thread, alias: conversationOf(own) });
     return { thread };
   };

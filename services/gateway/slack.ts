@@ -182,7 +182,7 @@ export function slackAdapter(
         if (!unreadable.includes(codeOf(error))) throw error;
         logger.warn(`Slack: ${codeOf(error)} on reading history, so a reply may appear twice`);
       }));
-    if (found) return { thread: found.ts };
+    if (found) return { thread: found.ts, laidOut: layout && true };
     const metadata = { event_type: "fleetlog_reply", event_payload: { key } };
     const plain = {
       channel: address.channel,
@@ -210,6 +210,11 @@ export function slackAdapter(
     maxLength: 4000,
     paceMs: 1000,
     inert: (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
+    async check() {
+      const { user_id, team_id } = await web.auth.test();
+      await web.apps.connections.open({ token: settings.appToken });
+      return `signed in as ${user_id} in ${team_id}, and may open a socket`;
+    },
     post: (message) => post(message).catch(asFailure),
     async react({ channel }, timestamp, from, to) {
       const unless = (code: string) => (error: unknown) =>

@@ -1,11 +1,23 @@
 import { z } from "zod";
 import { BrakeRequest, EffectRemedy, ReactorView, StuckEffect } from "../../schemas/brakes.ts";
 import type { Reactors } from "../../streams/index.ts";
+import type { Check } from "../../schemas/doctor.ts";
+import type { Examination } from "./doctor.ts";
 import { type Http, originOf } from "./http.ts";
 
 const config = { access: "operate" } as const;
 const params = z.object({ reactor: z.string() });
 const maxListed = 1000;
+
+/** Of the reactors that run here; the doctor asks every process. */
+export function reactorChecks(reactors: Reactors): Examination {
+  const checkOf = ({ name: reactor, paused, stuck }: Omit<ReactorView, "unread">): Check[] => {
+    const about = { name: `reactor ${reactor}`, status: "warn" } as const;
+    if (paused) return [{ ...about, detail: `paused by ${paused.by}`, fix: `fleetlog resume ${reactor}` }];
+    return stuck > 0 ? [{ ...about, detail: `${stuck} stuck`, fix: "fleetlog effects list says why" }] : [];
+  };
+  return { name: "reactors", fix: "see the server's log", run: async () => reactors.here().flatMap(checkOf) };
+}
 
 export function brakeRoutes(http: Http, reactors: Reactors): void {
   const response = { 200: z.object({ reactors: z.array(ReactorView) }) };

@@ -7,7 +7,7 @@ import type { Config } from "../../schemas/config.ts";
 import { FleetlogError, messageOf } from "../../schemas/errors.ts";
 import { Log, Reactors } from "../../streams/index.ts";
 import { AuditTrail } from "./audit-trail.ts";
-import { brakeRoutes } from "./brake-routes.ts";
+import { brakeRoutes, reactorChecks } from "./brake-routes.ts";
 import { type Database, openDatabase } from "./database.ts";
 import { Doctor } from "./doctor.ts";
 import { doctorRoutes } from "./doctor-routes.ts";
@@ -116,6 +116,7 @@ export async function startHost(config: Config, logger: Logger, hosted: Hosted):
     keyRoutes(http, identity);
     trailRoutes(http, log, trail);
     brakeRoutes(http, Reactors.of(log));
+    runtime.doctor.add(reactorChecks(Reactors.of(log)));
     for (const start of hosted.services) services.push(await start(runtime));
     await once(metricsListener.listen(config.metricsPort, config.host), "listening");
     await http.listen({ host: config.host, port: config.port, backlog: 4096 });

@@ -1,6 +1,6 @@
 import { createServer, type Server } from "node:http";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import { backlogOf, type Log, Reactors } from "../../streams/index.ts";
+import { type Log, Reactors } from "../../streams/index.ts";
 
 export function createMetrics(log: Log): Registry {
   const register = new Registry();
@@ -46,8 +46,7 @@ function reactorMetrics(register: Registry, reactors: Reactors): void {
       name: `fleetlog_reactor_${figure}`,
       help,
       collect() {
-        for (const [reactor, effects] of reactors.hosted) {
-          const value = backlogOf(reactor, effects.peek("0")?.state)[figure];
+        for (const { name: reactor, [figure]: value } of reactors.here()) {
           this.set({ reactor }, typeof value === "number" ? value : Number(value !== null));
         }
       },

@@ -55,6 +55,7 @@ export class Discord extends StandIn {
       reset_after: 1000,
       max_concurrency: 1,
     };
+    if (resource === "users") return [200, { id: "900", username: "fleetlog" }];
     if (resource === "gateway")
       return [200, { url: this.url.replace("http", "ws"), shards: 1, session_start_limit }];
     if (part === "reactions") {

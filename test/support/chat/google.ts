@@ -51,8 +51,10 @@ export class Google extends StandIn {
   }
 
   answer({ headers }, { pathname, searchParams }, text) {
-    const body = JSON.parse(text);
+    const body = JSON.parse(text || "{}");
     if (!/^Bearer eyJ/.test(headers.authorization)) return [401, { error: { code: 401 } }];
+    if (pathname === "/v1/spaces") return [200, { spaces: [{ name: this.channel }] }];
+    if (pathname.endsWith(":testIamPermissions")) return [200, body];
     if (pathname.endsWith(":acknowledge"))
       return body.ackIds.map((id) => this.unacknowledged.delete(id)) && [200, {}];
     if (pathname.endsWith(":pull")) {
