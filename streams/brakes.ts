@@ -34,7 +34,7 @@ function* stuckIn(reactor: string, state: EffectsState): Generator<StuckEffect> 
   }
 }
 
-function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
+export function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
   const paused = state.paused.get("reactor") ?? null;
   return {
     name,
@@ -61,7 +61,9 @@ export class Reactors extends EventEmitter<{ attempt: [Attempt] }> {
   }
 
   here(): Omit<ReactorView, "unread">[] {
-    return Array.from(this.hosted, ([name, effects]) => backlogOf(name, effects.peek(shard)?.state));
+    return Array.from(this.hosted, ([name, effects]) =>
+      backlogOf(name, effects.peek(shard)?.state),
+    );
   }
 
   async list(): Promise<ReactorView[]> {

@@ -49,7 +49,8 @@ export async function serveAgent(runtime: Runtime, model: Model): Promise<Servic
     },
     onStep: stepMetrics(runtime.metrics),
   };
-  const fix = "check FLEETLOG_MODEL_URL (it usually ends in /v1), FLEETLOG_MODEL and FLEETLOG_MODEL_KEY";
+  const fix =
+    "check FLEETLOG_MODEL_URL (it usually ends in /v1), FLEETLOG_MODEL and FLEETLOG_MODEL_KEY";
   runtime.doctor.add({ name: "model", live: true, fix, run: (signal) => model.check(signal) });
   const options = {
     concurrency: settings.FLEETLOG_AGENT_CONCURRENCY,

@@ -65,7 +65,8 @@ export function discordAdapter(
     threadsAreChannels: true,
     // Discord resets the token of a bot that identifies over a thousand times a day.
     maxPauseMs: 300_000,
-    check: async () => `signed in as ${((await rest.get("/users/@me")) as { username: string }).username}`,
+    check: async () =>
+      `signed in as ${((await rest.get("/users/@me")) as { username: string }).username}`,
     // `allowed_mentions` does it.
     inert: (text) => text,
     async post({ key, address, text: content, startsThread }) {

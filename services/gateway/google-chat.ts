@@ -93,7 +93,8 @@ export function googleChatAdapter(
     async check() {
       const permissions = ["pubsub.subscriptions.consume"];
       const held = await pubsub<{ permissions?: string[] }>("testIamPermissions", { permissions });
-      if (!held.permissions?.length) throw new Error(`the key lacks ${permissions} on ${settings.subscription}`);
+      if (!held.permissions?.length)
+        throw new Error(`the key lacks ${permissions} on ${settings.subscription}`);
       const { data } = await spaces.list({ pageSize: 1 });
       return `may pull, and the app is in ${data.spaces?.length ? "a" : "no"} space`;
     },

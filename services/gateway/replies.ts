@@ -75,10 +75,7 @@ export function repliesOn(
       );
     const { kind, task, text, layout, invalid } = input.reply;
     if (kind === "progress" && !isLive(state, task)) return "overtaken";
-    await pace(
-      (adapter.threadsAreChannels && address.thread) || address.channel,
-      signal,
-    );
+    await pace((adapter.threadsAreChannels && address.thread) || address.channel, signal);
     const startsThread = session.record !== undefined && address.thread === undefined;
     const { thread, laidOut } =
       (await counted(
@@ -86,12 +83,13 @@ export function repliesOn(
       )) ?? {};
     if (invalid) metrics.structured("invalid");
     if (layout)
-      metrics.structured(
-        laidOut === undefined ? "text_only" : laidOut ? "rendered" : "refused",
-      );
+      metrics.structured(laidOut === undefined ? "text_only" : laidOut ? "rendered" : "refused");
     if (!startsThread || !thread) return undefined;
-    const own =
-      { platform, channel: adapter.threadsAreChannels ? thread : address.channel, thread };
+    const own = {
+      platform,
+      channel: adapter.threadsAreChannels ? thread : address.channel,
+      thread,
+    };
     await conversations.execute({ threaded: conversation, thread, alias: conversationOf(own) });
     return { thread };
   };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BrakeRequest, EffectRemedy, ReactorView, StuckEffect } from "../../schemas/brakes.ts";
-import type { Reactors } from "../../streams/index.ts";
 import type { Check } from "../../schemas/doctor.ts";
+import type { Reactors } from "../../streams/index.ts";
 import type { Examination } from "./doctor.ts";
 import { type Http, originOf } from "./http.ts";
 
@@ -13,10 +13,17 @@ const maxListed = 1000;
 export function reactorChecks(reactors: Reactors): Examination {
   const checkOf = ({ name: reactor, paused, stuck }: Omit<ReactorView, "unread">): Check[] => {
     const about = { name: `reactor ${reactor}`, status: "warn" } as const;
-    if (paused) return [{ ...about, detail: `paused by ${paused.by}`, fix: `fleetlog resume ${reactor}` }];
-    return stuck > 0 ? [{ ...about, detail: `${stuck} stuck`, fix: "fleetlog effects list says why" }] : [];
+    if (paused)
+      return [{ ...about, detail: `paused by ${paused.by}`, fix: `fleetlog resume ${reactor}` }];
+    return stuck > 0
+      ? [{ ...about, detail: `${stuck} stuck`, fix: "fleetlog effects list says why" }]
+      : [];
   };
-  return { name: "reactors", fix: "see the server's log", run: async () => reactors.here().flatMap(checkOf) };
+  return {
+    name: "reactors",
+    fix: "see the server's log",
+    run: async () => reactors.here().flatMap(checkOf),
+  };
 }
 
 export function brakeRoutes(http: Http, reactors: Reactors): void {

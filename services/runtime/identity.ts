@@ -24,6 +24,8 @@ export interface Caller {
   task?: TaskScope;
   /** One of our own services, which may say on whose behalf it calls. */
   service?: true;
+  /** The pod that a Kubernetes token is bound to. */
+  pod?: string;
   /** False once the credential has been revoked, so that a long response can end. */
   isValid(): boolean;
 }
@@ -179,8 +181,8 @@ export class Identity {
 }
 
 async function reviewed(reviewer: TokenReviewer, token: string, hash: string): Promise<Caller> {
-  const identity = await reviewer.review(token, hash);
-  if (identity) return { identity, grants: [], isValid: reviewer.validity(token, hash) };
+  const { identity, pod } = await reviewer.review(token, hash);
+  if (identity) return { identity, pod, grants: [], isValid: reviewer.validity(token, hash) };
   const message = "the token is not an API key, nor a Kubernetes token for this server's audience";
   throw new FleetlogError("UNAUTHENTICATED", message);
 }

@@ -30,18 +30,20 @@ export async function drained(response: ServerResponse, ended: AbortSignal): Pro
 
 /**
  * Answers with one JSON value a line. The status has gone by the time that a later line can fail,
- * so a failure is the last line, shaped like any error.
+ * so a failure is the last line, shaped like any error. A buffer holds finished lines.
  */
 export async function sendLines(
   reply: FastifyReply,
   ended: AbortSignal,
-  batches: AsyncIterable<readonly unknown[]>,
+  batches: AsyncIterable<readonly unknown[] | Buffer>,
 ): Promise<void> {
   const response = reply.hijack().raw;
   response.writeHead(200, { "content-type": "application/x-ndjson" }).flushHeaders();
   try {
     for await (const batch of batches) {
-      if (batch.length > 0) response.write(`${batch.map((v) => JSON.stringify(v)).join("\n")}\n`);
+      if (Buffer.isBuffer(batch)) response.write(batch);
+      else if (batch.length > 0)
+        response.write(`${batch.map((v) => JSON.stringify(v)).join("\n")}\n`);
       await drained(response, ended);
       ended.throwIfAborted();
     }

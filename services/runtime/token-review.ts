@@ -8,7 +8,16 @@ const cacheMs = 10_000;
 const maxInFlight = 32;
 
 interface Review {
-  status?: { authenticated?: boolean; audiences?: string[]; user?: { username?: string } };
+  status?: {
+    authenticated?: boolean;
+    audiences?: string[];
+    user?: { username?: string; extra?: Record<string, string[]> };
+  };
+}
+
+interface Reviewed {
+  identity: string | false;
+  pod?: string;
 }
 
 type Audiences = Pick<Config["kubernetes"], "audience" | "userAudience">;
@@ -31,7 +40,7 @@ export function identityOf(
 
 /** Asks Kubernetes whose token this is. */
 export class TokenReviewer {
-  readonly #known: LRUCache<string, { identity: string | false }, string>;
+  readonly #known: LRUCache<string, Reviewed, string>;
   #inFlight = 0;
 
   constructor(source: string, audiences: Audiences) {
@@ -52,12 +61,14 @@ export class TokenReviewer {
         };
         const path = "/apis/authentication.k8s.io/v1/tokenreviews";
         try {
-          return {
-            identity: identityOf(
-              await cluster.json({ method: "POST", path, body, silenceMs: 3000 }),
-              audiences,
-            ),
-          };
+          const review = await cluster.json<Review>({
+            method: "POST",
+            path,
+            body,
+            silenceMs: 3000,
+          });
+          const pod = review.status?.user?.extra?.["authentication.kubernetes.io/pod-name"]?.[0];
+          return { identity: identityOf(review, audiences), pod };
         } catch (error) {
           const reason = messageOf(error).replaceAll(token, "[token]");
           throw new FleetlogError(
@@ -71,8 +82,8 @@ export class TokenReviewer {
     });
   }
 
-  async review(token: string, hash: string): Promise<string | false> {
-    return (await this.#known.fetch(hash, { context: token }))?.identity ?? false;
+  async review(token: string, hash: string): Promise<Reviewed> {
+    return (await this.#known.fetch(hash, { context: token })) ?? { identity: false };
   }
 
   /** For a long response: true until a review in the background says otherwise. */
@@ -83,8 +94,8 @@ export class TokenReviewer {
       if (performance.now() - checkedMs < cacheMs) return valid;
       checkedMs = performance.now();
       void this.review(token, hash)
-        .catch(() => false)
-        .then((identity) => {
+        .catch(() => ({ identity: false }))
+        .then(({ identity }) => {
           valid = identity !== false;
         });
       return valid;

@@ -9,7 +9,7 @@ import {
 import type { Input } from "../../streams/index.ts";
 import type { KubernetesObject } from "../runtime/kubernetes-watch.ts";
 import { redactJson, redactText } from "../runtime/redaction.ts";
-import { workloadOf } from "./workloads.ts";
+import { workloadOf } from "../runtime/workloads.ts";
 
 const maxNameLength = 253;
 const maxMessageLength = 64 * 1024;

@@ -16,9 +16,18 @@ const heard = (text = "why?") => ({ type: agentHeard, time: at(0), data: { messa
 const step = (names, text = "", input_tokens = 1) => ({
   type: agentStepped,
   time: at(0),
-  data: { text, input_tokens, output_tokens: 0, calls: names.map((name, index) => ({ id: `c${index}`, name, arguments: "{" })) },
+  data: {
+    text,
+    input_tokens,
+    output_tokens: 0,
+    calls: names.map((name, index) => ({ id: `c${index}`, name, arguments: "{" })),
+  },
 });
-const answer = (name, error?, minutes = 0, text = "no") => ({ type: agentAnswered, time: at(minutes), data: { call: 0, name, error, text } });
+const answer = (name, error?, minutes = 0, text = "no") => ({
+  type: agentAnswered,
+  time: at(minutes),
+  data: { call: 0, name, error, text },
+});
 const tried = (name, error?, minutes?) => [step([name]), answer(name, error, minutes)];
 const next = (entries, minutes = 0) => nextOf([heard(), ...entries], bounds, at(minutes));
 
@@ -55,7 +64,15 @@ describe("the agent's rules", () => {
   it("knows after a crash which call was under way", () => {
     const called = (call) => ({ type: agentCalled, time: at(0), data: { call } });
     const before = [step(["a", "b"]), called(0), answer("a")];
-    assert.deepEqual([before, [...before, called(1)]].map((all) => next(all).call).map(({ index, begun }) => [index, begun]), [[1, false], [1, true]]);
+    assert.deepEqual(
+      [before, [...before, called(1)]]
+        .map((all) => next(all).call)
+        .map(({ index, begun }) => [index, begun]),
+      [
+        [1, false],
+        [1, true],
+      ],
+    );
   });
 
   it("lets an earlier run write no more, and takes a repeated write once", () => {
@@ -74,10 +91,17 @@ describe("the agent's rules", () => {
     const turn = fc.record({ interrupted: fc.boolean(), length: fc.nat(48_000) });
     fc.assert(
       fc.property(fc.array(turn, { maxLength: 30 }), (turns) => {
-        const entries = turns.flatMap(({ interrupted, length }) => [step(["a b"]), ...(interrupted ? [heard("wait")] : []), answer("a", undefined, 0, "x".repeat(length))]);
+        const entries = turns.flatMap(({ interrupted, length }) => [
+          step(["a b"]),
+          ...(interrupted ? [heard("wait")] : []),
+          answer("a", undefined, 0, "x".repeat(length)),
+        ]);
         const messages = messagesOf("rules", [], [heard(), ...entries]);
         assert.match(messages.map(({ role }) => role[0]).join(""), /^su(atu?)*$/);
-        assert.equal(messages.filter(({ content }) => content === "wait").length, turns.filter((one) => one.interrupted).length);
+        assert.equal(
+          messages.filter(({ content }) => content === "wait").length,
+          turns.filter((one) => one.interrupted).length,
+        );
         assert.ok(JSON.stringify(messages).length < 260_000);
       }),
     );
@@ -96,7 +120,10 @@ describe("the agent's rules", () => {
   it("takes instructions as people save them, and refuses a file that replaces nothing", async () => {
     const folder = await scratchFolder(defer);
     await writeFile(join(folder, "agent.md"), "\ufeffBe terse.\r\nAlways.\r\n");
-    assert.deepEqual(await readInstructions(folder), { ...(await readInstructions(undefined)), agent: "Be terse.\nAlways." });
+    assert.deepEqual(await readInstructions(folder), {
+      ...(await readInstructions(undefined)),
+      agent: "Be terse.\nAlways.",
+    });
     await writeFile(join(folder, "diagnosis.md"), "");
     await assert.rejects(readInstructions(folder), /diagnosis.md would replace nothing/);
   });

@@ -5,12 +5,12 @@ import { parse } from "yaml";
 import { after } from "../../../schemas/time.ts";
 import { TriageConfig } from "../../../schemas/triage.ts";
 import { packagePath } from "../../../services/runtime/package.ts";
+import { workloadOf } from "../../../services/runtime/workloads.ts";
 import { evolve } from "../../../services/watcher/evolve.ts";
 import { healthOf } from "../../../services/watcher/health.ts";
 import { alertInput, eventInput } from "../../../services/watcher/inputs.ts";
 import { Rehearser } from "../../../services/watcher/rehearsal.ts";
 import { initialState } from "../../../services/watcher/state.ts";
-import { workloadOf } from "../../../services/watcher/workloads.ts";
 import { podEvent } from "../../../tools/bench/replaying-server.ts";
 import { times } from "../../support/eventually.ts";
 

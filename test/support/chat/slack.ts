@@ -80,7 +80,9 @@ export class Slack extends StandIn {
     const method = pathname.slice("/api/".length);
     const ok = (body?) => [200, { ok: true, ...body }];
     const error = (error) => [200, { ok: false, error }];
-    if ((form.token ? `Bearer ${form.token}` : headers.authorization) !== `Bearer ${method.startsWith("apps.") ? "xapp-test" : "xoxb-test"}`
+    if (
+      (form.token ? `Bearer ${form.token}` : headers.authorization) !==
+      `Bearer ${method.startsWith("apps.") ? "xapp-test" : "xoxb-test"}`
     )
       return error("invalid_auth");
     if (method === "auth.test") return ok({ user_id: "UBOT", team_id: "T1" });
