@@ -4,7 +4,6 @@ import { messageOf } from "../schemas/errors.ts";
 import { type Access, connectTo } from "./connection.ts";
 
 const patienceMs = 1000;
-const nextAnswerMs = 150;
 
 /** Ways to learn a server's settings, which it does not tell an ordinary client. */
 export interface Monitoring {
@@ -54,7 +53,6 @@ async function fromSystemAccount(access: Access): Promise<Varz[]> {
       strategy: connection.info?.cluster ? RequestStrategy.JitterTimer : RequestStrategy.Count,
       maxMessages: 1,
       maxWait: patienceMs,
-      jitter: nextAnswerMs,
     });
     const found: Varz[] = [];
     for await (const reply of replies) found.push(Varz.parse(reply.json<{ data: unknown }>().data));
