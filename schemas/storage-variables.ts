@@ -1,17 +1,10 @@
-import bytes from "bytes";
 import { z } from "zod";
 import { type StreamName, streamNames } from "./envelope.ts";
 import { Duration, durationMs } from "./time.ts";
+import { Size } from "./variables/size.ts";
 
 /** Only these may expire: every other stream is state that decisions are made from. */
 export const inputStreams: readonly StreamName[] = ["GITHUB", "CLUSTER", "CHAT"];
-
-const sizeRule = "expected a size such as 512MiB or 8GiB";
-const Size = z
-  .string(sizeRule)
-  .regex(/^\d+(\.\d+)? ?[KMGTkmgt][Ii]?[Bb]$/, sizeRule)
-  .transform((text) => bytes.parse(text.replace(/i/i, "")) ?? 0)
-  .pipe(z.number().min(1024, "must be at least 1KiB"));
 
 const Retention = z.union(
   [z.literal("forever").transform(() => 0), Duration.transform(durationMs)],

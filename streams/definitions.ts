@@ -39,6 +39,14 @@ export const payloadBucket = {
   quotaBytes: 4 * GiB,
 };
 
+/** The log's streams, and what is stored beside them. */
+export const storeNames = [
+  ...streamNames,
+  payloadBucket.stream,
+  indexStore.name,
+  snapshotStore.name,
+];
+
 /** Set when a stream is created, so that a stream made again is not taken for the old one. */
 export const logIdKey = "fleetlog.id";
 

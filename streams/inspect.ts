@@ -1,19 +1,11 @@
 import type { StreamInfo } from "nats";
-import { streamNames } from "../schemas/envelope.ts";
-import { indexStore, payloadBucket, snapshotStore, unsafeSettings } from "./definitions.ts";
+import { unsafeSettings } from "./definitions.ts";
 import { unavailable } from "./failures.ts";
 import type { Log } from "./log.ts";
 
+export { storeNames } from "./definitions.ts";
 export { serverHazards } from "./hazards.ts";
 export { reportsOf, type ServerReport, type Varz } from "./monitoring.ts";
-
-/** The log's streams, and what is stored beside them. */
-export const storeNames = [
-  ...streamNames,
-  payloadBucket.stream,
-  indexStore.name,
-  snapshotStore.name,
-];
 
 export interface StoreHealth {
   name: string;

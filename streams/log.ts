@@ -11,9 +11,11 @@ import type { StreamName } from "../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../schemas/errors.ts";
 import { Clock } from "./clock.ts";
 import { type Access, connectTo, requestTimeoutMs, serversOf } from "./connection.ts";
-import { ensureStores, type StreamOptions } from "./definitions.ts";
+import { ensureStores, type StreamOptions, storeNames } from "./definitions.ts";
+import { throughElection } from "./election.ts";
 import { keepTrying, unavailable } from "./failures.ts";
 import { serverHazards } from "./hazards.ts";
+import { giveWayToImport } from "./import-lock.ts";
 import { type Monitoring, reportsOf } from "./monitoring.ts";
 
 export { minServerVersion } from "./hazards.ts";
@@ -31,6 +33,8 @@ export interface Session {
 export interface LogOptions extends StreamOptions, Access, Monitoring {
   /** For an executor, which may only append to CHAT: it neither creates nor checks the streams. */
   guest?: boolean;
+  /** For the import itself, which every other connection gives way to. */
+  importing?: boolean;
   observeOnly?: boolean;
 }
 
@@ -120,6 +124,15 @@ export class Log extends EventEmitter<{
   }
 }
 
+/** The cluster's own, and each stream's. Whatever else is wrong is found by what comes next. */
+async function leadersElected(connection: NatsConnection, manager: JetStreamManager) {
+  if (!connection.info?.cluster) return;
+  await Promise.allSettled([
+    throughElection(connection, () => manager.getAccountInfo()),
+    ...storeNames.map((name) => throughElection(connection, () => manager.streams.info(name))),
+  ]);
+}
+
 async function openSession(
   connection: NatsConnection,
   options: LogOptions,
@@ -136,6 +149,8 @@ async function openSession(
     return Date.parse(info.ts ?? "");
   });
   const client = connection.jetstream({ timeout: requestTimeoutMs });
+  if (!guest) await leadersElected(connection, manager);
+  if (!guest && !options.importing) await giveWayToImport(connection, manager);
   const payloads = guest ? undefined : await ensureStores(connection, manager, options);
   return {
     connection,

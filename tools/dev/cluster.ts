@@ -5,9 +5,9 @@ import { packagePath } from "../../services/runtime/package.ts";
 import { type ServiceName, serviceNames } from "../service-names.ts";
 import { freePort, newSecret } from "./folder.ts";
 import { Launched } from "./launch.ts";
+import type { PrivateServer } from "./nats.ts";
 import { natsBinary } from "./nats-binary.ts";
 import { type NatsCluster, startNatsCluster } from "./nats-cluster.ts";
-import type { PrivateServer } from "./nats.ts";
 import { startPostgres } from "./postgres.ts";
 import { postgresBinaries } from "./postgres-binary.ts";
 

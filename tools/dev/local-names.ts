@@ -4,7 +4,9 @@ import { isIP, type LookupFunction } from "node:net";
 // Loaded with --import, it stands in for a cluster's DNS: a name in LOCAL_NAMES leads to all of its
 // addresses, in any order, and Node connects to the first that listens.
 
-const names = new Map<string, string[]>(Object.entries(JSON.parse(process.env.LOCAL_NAMES ?? "{}")));
+const names = new Map<string, string[]>(
+  Object.entries(JSON.parse(process.env.LOCAL_NAMES ?? "{}")),
+);
 const usual = dns.lookup as LookupFunction;
 
 const lookup: LookupFunction = (name, options, callback) => {
