@@ -117,3 +117,14 @@ export const GithubInput = z.discriminatedUnion("kind", [
   }),
 ]);
 export type GithubInput = z.infer<typeof GithubInput>;
+
+/** For each of GitHub's lists, the time before which all of it has been read. */
+export const PollCursor = z.object({
+  threads: z.iso.datetime(),
+  conversation: z.iso.datetime(),
+  inline: z.iso.datetime(),
+  review: z.iso.datetime(),
+  /** Digests of the inputs that the last poll found, which the next may find again. */
+  seen: z.array(z.string()),
+});
+export type PollCursor = z.infer<typeof PollCursor>;

@@ -6,7 +6,9 @@ import {
   Comment,
   CommentKind,
   Commit,
+  GithubInput,
   Issue,
+  PollCursor,
   Proposal,
   ThreadEvent,
 } from "./forge.ts";
@@ -202,6 +204,8 @@ export const vcsVerbs = {
       body: z.string(),
       labels: Labels,
       draft: z.boolean().default(false),
+      /** Is added to the body. One of ours that has it is adopted even after it has closed. */
+      marker: Marker.optional(),
       /** The record that it answers, as CLASS/ID, for the log. */
       record: z.string().max(512).optional(),
     },
@@ -285,10 +289,22 @@ export const vcsVerbs = {
     { number },
     { events: z.array(ThreadEvent), complete },
   ),
+  poll: verb(
+    "Give the issues, pull requests and comments that have changed since a cursor",
+    { cursor: PollCursor.optional() },
+    { inputs: z.array(GithubInput), cursor: PollCursor, more: z.boolean() },
+  ),
 };
 
 export type Verb = keyof typeof vcsVerbs;
+
+/** The verbs that can change something on GitHub. */
+export function isChanging(verb: Verb): boolean {
+  return /^(publish|commit)$|-(create|update|close|delete|ensure|comment|acknowledge)$/.test(verb);
+}
+
 export type VerbRequest<V extends Verb> = z.input<(typeof vcsVerbs)[V]["request"]>;
+export type ParsedRequest<V extends Verb> = z.output<(typeof vcsVerbs)[V]["request"]>;
 export type VerbResult<V extends Verb> = z.output<(typeof vcsVerbs)[V]["result"]>;
 
 /** On `audit.broker`: a verb changed something on GitHub. */
@@ -301,7 +317,10 @@ export type ForgeChangedFact = Fact<
     number?: number;
     branch?: string;
     revision?: string;
+    label?: string;
     url?: string;
+    /** GitHub did not answer, so it may not have changed. */
+    uncertain?: true;
   }
 >;
 

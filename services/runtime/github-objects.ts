@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Account, Comment, GithubInput, Issue, Proposal } from "../../schemas/forge.ts";
 import { sameName } from "../../schemas/repositories.ts";
@@ -14,7 +14,7 @@ export const GithubAccount = z
   .nullish()
   .transform((user): Account => ({ login: user?.login ?? "ghost", bot: user?.type === "Bot" }));
 
-const Time = z.iso.datetime({ offset: true });
+export const Time = z.iso.datetime({ offset: true });
 const written = { node_id: z.string(), html_url: z.string(), user: GithubAccount, body: Text };
 
 const Thread = z.object({
@@ -111,6 +111,9 @@ export function proposalInput(repository: string, proposal: Proposal): GithubInp
 function versionOf(thread: Issue | Proposal): string {
   const { node_id, updated_at, state, title, labels } = thread;
   const content = [state, title, labels.toSorted(), "revision" in thread && thread.revision];
-  const digest = createHash("sha256").update(JSON.stringify(content)).digest("hex");
-  return `${node_id}@${updated_at}:${digest.slice(0, 12)}`;
+  return `${node_id}@${updated_at}:${digestOf(content)}`;
+}
+
+export function digestOf(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64url").slice(0, 16);
 }

@@ -28,8 +28,8 @@ export function checkText(resource, text, required = []) {
   }
 }
 
-export function paged({ url, github }, items, shape) {
-  const size = Math.min(Number(url.searchParams.get("per_page") ?? 30), github.maxPageSize);
+export function paged({ url }, items, shape) {
+  const size = Math.min(Number(url.searchParams.get("per_page") ?? 30), 100);
   const page = Number(url.searchParams.get("page") ?? 1);
   const last = Math.ceil(items.length / size);
   const link = (number, rel) => {

@@ -55,7 +55,6 @@ class Github {
   requests = [];
   /** `{ id, event, payload, status }` */
   deliveries = [];
-  maxPageSize = 100;
   /** The primary limit, which a 304 does not count against. */
   quota = { remaining: 1_000_000, resetMs: Date.now() + 3_600_000 };
   #aheadMs = 0;

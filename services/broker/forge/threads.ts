@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { FleetlogError, hasCode } from "../../../schemas/errors.ts";
+import type { Account, Issue, Proposal } from "../../../schemas/forge.ts";
+import { sameName } from "../../../schemas/repositories.ts";
+import type { ParsedRequest } from "../../../schemas/vcs.ts";
+import { GithubAccount } from "../../runtime/github-objects.ts";
+import { markerLine, markersIn } from "../../runtime/markdown.ts";
+import { absent } from "./api.ts";
+import type { Call } from "./call.ts";
+
+// What issues and pull requests have in common.
+
+/** Whoever closed a thread is named only in its form as an issue. */
+export const Closing = z.object({ closed_by: z.null().default(null).or(GithubAccount) });
+
+/** The most that is searched for a marker. */
+export const maxSearched = 10_000;
+
+export async function ownership(call: Call) {
+  const { login } = await call.self();
+  return <T extends { author: Account; fork?: boolean }>(item: T) => ({
+    ...item,
+    own: sameName(item.author.login, login) && !item.fork,
+  });
+}
+
+export function withMarker(body: string, marker?: string): string {
+  if (!marker || markersIn(body).includes(marker)) return body;
+  return `${body.trimEnd()}\n\n${markerLine(marker)}`;
+}
+
+/** The first of ours with one of the markers. It throws rather than miss one in a list cut short. */
+export function marked<T extends { own: boolean; body: string }>(
+  { items, complete }: { items: T[]; complete: boolean },
+  markers: readonly string[],
+): T | undefined {
+  const found = items.find(
+    ({ own, body }) => own && markersIn(body).some((marker) => markers.includes(marker)),
+  );
+  if (found || complete) return found;
+  throw new FleetlogError("TOO_LARGE", `there is too much to search for the marker ${markers[0]}`);
+}
+
+export function hasLabel({ labels }: Issue | Proposal, name: string): boolean {
+  return labels.some((label) => sameName(label, name));
+}
+
+/** GitHub's editor saves CRLF, and GitHub trims the ends. */
+function sameText(one: string, other: string): boolean {
+  return one.replaceAll("\r\n", "\n").trim() === other.replaceAll("\r\n", "\n").trim();
+}
+
+/** Writes only what differs, and says whether anything did. */
+export async function updateThread(
+  call: Call,
+  thread: Issue | Proposal,
+  wanted: Partial<ParsedRequest<"issue-update">>,
+): Promise<boolean> {
+  const { title = thread.title, body = thread.body, add_labels = [], remove_labels = [] } = wanted;
+  const { number, url } = thread;
+  const text = {
+    ...(!sameText(title, thread.title) && { title }),
+    ...(!sameText(body, thread.body) && { body }),
+  };
+  const labels = add_labels.filter((name) => !hasLabel(thread, name));
+  const unwanted = remove_labels.filter(
+    (name) => hasLabel(thread, name) && !add_labels.some((added) => sameName(added, name)),
+  );
+  const rewrites = Object.keys(text).length > 0;
+  if (!rewrites && labels.length + unwanted.length === 0) return false;
+  const { api } = call;
+  await changing(call, { number, url }, async () => {
+    if (rewrites) await api.write("PATCH", pathOf(thread), text);
+    if (labels.length > 0) await api.write("POST", `/issues/${number}/labels`, { labels });
+    for (const name of unwanted) {
+      await api
+        .write("DELETE", `/issues/${number}/labels/${encodeURIComponent(name)}`)
+        .catch(absent);
+    }
+  });
+  return true;
+}
+
+export async function closeThread(call: Call, thread: Issue | Proposal, reason?: string) {
+  if (thread.state !== "open") return false;
+  const { number, url } = thread;
+  const body = { state: "closed", state_reason: reason };
+  await changing(call, { number, url }, () => call.api.write("PATCH", pathOf(thread), body));
+  return true;
+}
+
+function pathOf(thread: Issue | Proposal): string {
+  return `/${"branch" in thread ? "pulls" : "issues"}/${thread.number}`;
+}
+
+/** Logs the change also when it may have been made, since a repeat would find nothing to do. */
+async function changing(
+  call: Call,
+  what: { number: number; url: string },
+  write: () => Promise<unknown>,
+) {
+  try {
+    await write();
+  } catch (error) {
+    if (hasCode(error, "FORGE_UNAVAILABLE")) await call.changed({ ...what, uncertain: true });
+    throw error;
+  }
+  await call.changed(what);
+}
