@@ -64,6 +64,13 @@ describe("fleetlog dev", () => {
       (await runCommand("kslate", ["list", "incidents", "--as", "operator"], { env })).stdout,
       /inc-4471 +resolved/,
     );
+    const [, ticket] = /\/console\/records\/incidents\/inc-4471#link=(\S+)/.exec(launched.output);
+    const session = await request(dev.url, undefined, "POST", "/console/auth/link", { ticket });
+    const get = async (path) => (await request(dev.url, session.body.token, "GET", path)).body;
+    const kinds = (await get("/v1/timeline/incidents/inc-4471")).entries.map(({ kind }) => kind);
+    for (const kind of ["cluster", "chat", "write", "refusal"])
+      assert.ok(kinds.includes(kind), kind);
+    assert.equal((await get("/v1/records/incidents")).records.length, 1);
     assert.equal(statSync(join(folder, "dev.json")).mode & 0o777, 0o600);
     assert.equal(
       JSON.parse(readFileSync(join(folder, "nats.conf"), "utf8")).jetstream.sync_interval,

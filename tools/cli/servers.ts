@@ -4,7 +4,8 @@ import { configFromEnvironment } from "../../schemas/config.ts";
 import { loadVariables } from "../../services/runtime/configuration.ts";
 import { tuneHeap } from "../../services/runtime/heap.ts";
 import { startHost } from "../../services/runtime/host.ts";
-import { devFilePath, devFolder } from "../dev/dev-file.ts";
+import { Client } from "../client/client.ts";
+import { type DevFile, devFilePath, devFolder } from "../dev/dev-file.ts";
 import type { ServiceName } from "../service-names.ts";
 import { loadServices } from "../services.ts";
 import { inert, note } from "./output.ts";
@@ -25,7 +26,7 @@ export async function serve(names: ServiceName[], options: { port?: number }): P
   });
   const logger = pino({ level: config.logLevel });
   const services = await loadServices(names.length > 0 ? names : undefined);
-  const host = await startHost(config, logger, services);
+  const host = await startHost(config, logger, { ...services, trailOutput: process.stdout });
   logger.info({ url: host.url, metricsUrl: host.metricsUrl }, "listening");
   await until(stop);
   logger.info("draining");
@@ -60,12 +61,14 @@ export async function dev(options: {
   try {
     say(`fleetlog is ready at ${running.file.url}\nKeys and URLs are in ${devFilePath(folder)}\n`);
     const { playDemo } = await import("../dev/demo.ts");
-    const record = options.demo ? await playDemo(running.file, say) : undefined;
+    const record = options.demo ? await playDemo(running.file, say, signal) : undefined;
+    const what = record ? "\nTo see why step 6 was refused, open the console" : "Open the console";
+    say(`${what}, already signed in:\n  ${await consoleLink(running.file, record)}\n`);
     const prefix = `${options.data ? `FLEETLOG_DATA=${shellWord(folder)} ` : ""}npx`;
     const first = record
       ? `kslate history ${record}`
       : 'kslate write incidents/inc-1 symptoms "5xx at 12%" --as detector';
-    say(`${record ? "\n" : ""}In another terminal, try:\n  ${prefix} ${first}`);
+    say(`In another terminal, try:\n  ${prefix} ${first}`);
     say(`  ${prefix} fleetlog sql "select time, author, field, outcome from record_history"`);
     say("\nCtrl-C stops everything.");
     await until(signal);
@@ -73,6 +76,14 @@ export async function dev(options: {
     await running.stop();
   }
   process.exit();
+}
+
+/** The ticket is in the fragment, which a browser sends to no server. */
+async function consoleLink({ url, keys }: DevFile, record?: string): Promise<string> {
+  const admin = new Client(url, { token: keys.admin });
+  const path = "/console/auth/links";
+  const { ticket } = await admin.call<{ ticket: string }>({ method: "POST", path });
+  return `${url}/console${record ? `/records/${record}` : ""}#link=${ticket}`;
 }
 
 function shellWord(text: string): string {
