@@ -6,9 +6,8 @@ export const severities = ["critical", "major", "minor"] as const;
 export const Severity = z.enum(severities);
 export type Severity = z.infer<typeof Severity>;
 
-export const maxFindings = 200_000;
-export const maxReportBytes = 128 * 1024 * 1024;
-export const maxFixFileBytes = 1024 * 1024;
+const maxFindings = 200_000;
+export const maxReportBytes = 60 * 1024 * 1024;
 
 const Text = z.string().regex(/\S/, "must not be empty");
 const Reason = z.string().refine((text) => text.trim().length >= 16, "give 16 characters or more");
@@ -16,7 +15,6 @@ const Name = z
   .string()
   .max(1000)
   .regex(/[A-Za-z0-9]/, "needs a letter or a digit");
-const Slug = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, "expected a lower-case slug");
 
 /** Models write null as readily as they leave a key out. */
 const optional = <Schema extends z.ZodType>(schema: Schema) =>
@@ -24,23 +22,6 @@ const optional = <Schema extends z.ZodType>(schema: Schema) =>
     .nullable()
     .transform((value) => value ?? undefined)
     .optional();
-
-/** `audit:<id>` is a label, and GitHub allows those 50 characters. */
-export const AuditId = Slug.max(44);
-
-export const AuditStream = z.strictObject({
-  id: AuditId,
-  name: Text.max(100),
-  /** In UTC. Without one the stream runs only when asked. */
-  cron: z.string().optional(),
-  /** The roster. A stream without one is off. */
-  checks: z.array(Slug).default([]),
-  /** The checks whose findings a repository may declare to be intended. */
-  declarable: z.array(Slug).default([]),
-  /** Whether the built-in collector evaluates it. */
-  collector: z.boolean().default(false),
-});
-export type AuditStream = z.infer<typeof AuditStream>;
 
 function whyNotRepositoryPath(path: string): string | undefined {
   if (path.startsWith("/")) return "must be relative to the top of the repository";
@@ -63,7 +44,7 @@ export const FixPath = z
 const Remediation = z
   .object({
     kind: z.enum(["manifest", "gcloud", "manual"]),
-    path: optional(z.union([z.literal(""), FixPath])),
+    path: z.preprocess((path) => (path === "" ? null : path), optional(FixPath)).optional(),
     note: optional(z.string()),
   })
   .refine(({ kind, path }) => kind !== "manifest" || path, {
@@ -180,7 +161,7 @@ export type CollectedCluster = z.infer<typeof CollectedCluster>;
 export const CollectorManifest = z.object({
   version: z.literal(1),
   checks_revision: z.string(),
-  audit: AuditId,
+  audit: Text,
   started_at: z.iso.datetime({ offset: true }),
   finished_at: z.iso.datetime({ offset: true }),
   clusters: z.array(CollectedCluster),
@@ -188,5 +169,5 @@ export const CollectorManifest = z.object({
 export type CollectorManifest = z.infer<typeof CollectorManifest>;
 
 /** The whole new content of a file. Findings that share a path share its one content. */
-export const FixFile = z.object({ path: FixPath, content: z.string().max(maxFixFileBytes) });
+export const FixFile = z.object({ path: FixPath, content: z.string() });
 export type FixFile = z.infer<typeof FixFile>;

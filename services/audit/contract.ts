@@ -1,18 +1,11 @@
+import type { AuditStream } from "../../schemas/audit-streams.ts";
+import type { Outcome, Run } from "../../schemas/audits.ts";
 import type { Origin } from "../../schemas/envelope.ts";
-import type { AuditStream, CollectorManifest, FixFile } from "../../schemas/findings.ts";
+import type { CollectorManifest, FixFile } from "../../schemas/findings.ts";
 
 // What the ledger and the collector ask of each other.
 
-export interface Run {
-  audit: string;
-  run: string;
-  started_at: string;
-  expires_at: string;
-  /** Absent without a GitOps repository. */
-  repository?: string;
-  /** The audited commit: fix files are written against it, and their branches are cut from it. */
-  commit?: string;
-}
+export type { Outcome, Run };
 
 export interface Submission {
   audit: string;
@@ -24,24 +17,18 @@ export interface Submission {
   /** From the collector's own run. Without it the collector is asked for one. */
   manifest?: CollectorManifest;
   dry_run?: boolean;
-}
-
-export interface Outcome {
-  audit: string;
-  run?: string;
-  status: "OPEN" | "CLEAN" | "HELD" | "PARTIAL";
-  title: string;
-  body: string;
-  /** What is, or in a dry run would be, done: a line for each. */
-  actions: string[];
+  /** How long to wait for the ledger to be written. */
+  wait_seconds?: number;
 }
 
 export interface Runs {
   /**
-   * Throws `RUN_IN_FLIGHT`. Of the calls that give one `slot`, such as a schedule's time, only the
-   * first on any replica starts a run, and the others throw `ALREADY_HANDLED`.
+   * Throws `RUN_IN_FLIGHT`. The calls that give one `slot`, such as a schedule's time, share one
+   * run, and throw `ALREADY_HANDLED` once that has ended.
    */
   start(audit: string, origin: Origin, slot?: string): Promise<Run>;
+  /** What a run that started now would audit. */
+  audited(origin: Origin): Promise<Pick<Run, "repository" | "commit">>;
   /** Throws `INVALID_FINDINGS` or `BROKER_UNAVAILABLE`, and then the run stays in flight. */
   finish(submission: Submission, origin: Origin): Promise<Outcome>;
   /** Ends the run, if it is still in flight, with nothing published but a notice in chat. */
