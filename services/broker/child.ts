@@ -1,0 +1,79 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
+import { FleetlogError } from "../../schemas/errors.ts";
+import type { ExecResult } from "../../schemas/exec.ts";
+import { Deadline } from "../runtime/deadline.ts";
+
+/** As sysexits.h and timeout(1) have them. */
+const exitCodes = { truncated: 74, timedOut: 124 };
+
+export interface Launch {
+  file: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string | undefined>;
+  timeoutMs: number;
+}
+
+type Ran = Omit<ExecResult, "status" | "cluster">;
+
+/** Runs a program with no shell and no input. When `signal` fires it is killed, and this throws. */
+export async function runChild(
+  launch: Launch,
+  maxBytes: number,
+  signal: AbortSignal,
+): Promise<Ran> {
+  signal.throwIfAborted();
+  const { file, args, cwd, env, timeoutMs } = launch;
+  const startMs = performance.now();
+  // In a group of its own, so that a credential plugin or gcloud's Python dies with it.
+  const child = spawn(file, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  await once(child, "spawn").catch((error: NodeJS.ErrnoException) => {
+    const message = `the broker cannot run ${file} (${error.code}); install it where the broker runs`;
+    throw new FleetlogError("NOT_CONFIGURED", message);
+  });
+  let stopped: keyof typeof exitCodes | undefined;
+  const killGroup = () => {
+    try {
+      process.kill(-(child.pid as number), "SIGKILL");
+    } catch {
+      // All of them have ended already.
+    }
+  };
+  const stop = (why: keyof typeof exitCodes) => {
+    stopped ??= why;
+    killGroup();
+    for (const stream of [child.stdout, child.stderr]) stream.destroy();
+  };
+  let freeBytes = maxBytes;
+  const capture = (stream: Readable) => {
+    const chunks: Buffer[] = [];
+    stream.on("data", (chunk: Buffer) => {
+      chunks.push(chunk.subarray(0, Math.max(0, freeBytes)));
+      freeBytes -= chunk.length;
+      if (freeBytes < 0) stop("truncated");
+    });
+    // `write` leaves out a character that the cut has halved.
+    return () => new StringDecoder()[stopped ? "write" : "end"](Buffer.concat(chunks));
+  };
+  const [stdout, stderr] = [capture(child.stdout), capture(child.stderr)];
+  const deadline = new Deadline(timeoutMs, signal);
+  deadline.signal.addEventListener("abort", () => stop("timedOut"));
+  if (signal.aborted) stop("timedOut");
+  const [code, killedBy] = await once(child.once("exit", killGroup), "close");
+  deadline.clear();
+  signal.throwIfAborted();
+  return {
+    exitCode: stopped
+      ? exitCodes[stopped]
+      : (code ?? 128 + constants.signals[killedBy as NodeJS.Signals]),
+    stdout: stdout(),
+    stderr: stderr(),
+    durationMs: Math.round(performance.now() - startMs),
+    truncated: stopped === "truncated",
+    timedOut: stopped === "timedOut",
+  };
+}
