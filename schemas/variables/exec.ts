@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Size } from "./size.ts";
 
 const count = (max: number) => z.coerce.number().int().min(1).max(max);
 
@@ -11,11 +12,11 @@ export const ExecVariables = z.object({
   FLEETLOG_EXEC_SESSION_SLOTS: count(1000)
     .default(2)
     .describe("How many commands one chat session may have running or waiting."),
-  FLEETLOG_EXEC_MEMORY_MIB: count(2 ** 24)
-    .optional()
-    .describe("The memory that the broker budgets commands from. Default: its container's limit."),
-  FLEETLOG_EXEC_OUTPUT_MIB: count(64)
-    .default(8)
+  FLEETLOG_EXEC_MEMORY: Size.optional().describe(
+    "The memory that the broker budgets commands from. Default: its container's limit.",
+  ),
+  FLEETLOG_EXEC_MAX_OUTPUT: Size.refine((bytes) => bytes <= 2 ** 26, "must be at most 64MiB")
+    .prefault("8MiB")
     .describe("The output after which a command is stopped."),
   FLEETLOG_EXEC_WAIT_SECONDS: z.coerce
     .number()

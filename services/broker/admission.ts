@@ -24,15 +24,15 @@ const remedies: Record<Bound, string> = {
 /** Every command costs the same, so one of the two bounds is always the one that binds. */
 export function capacityOf(settings: Config["exec"], limitBytes: number) {
   const slots = settings.CREDENTIAL_PROXY_MAX_CONCURRENT_COMMANDS;
-  const costBytes = childBytes + outputCopies * settings.FLEETLOG_EXEC_OUTPUT_MIB * MiB;
+  const costBytes = childBytes + outputCopies * settings.FLEETLOG_EXEC_MAX_OUTPUT;
   const budgetBytes = limitBytes - fixedBytes >= costBytes ? limitBytes - fixedBytes : undefined;
   const commands = Math.min(slots, budgetBytes ? Math.floor(budgetBytes / costBytes) : slots);
   const bound: Bound = commands < slots ? "budget" : "slot";
   return { slots, costBytes, budgetBytes, commands, bound };
 }
 
-function memoryLimitBytes({ FLEETLOG_EXEC_MEMORY_MIB: given }: Config["exec"]): number {
-  if (given) return given * MiB;
+function memoryLimitBytes({ FLEETLOG_EXEC_MEMORY: given }: Config["exec"]): number {
+  if (given) return given;
   const limit = process.constrainedMemory();
   return limit && limit < totalmem() ? limit : 0;
 }

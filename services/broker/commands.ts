@@ -109,7 +109,7 @@ export class Commands {
     const { tool, command } = verdict;
     const cluster = clusterFor(discovery, tool, command, request.cluster);
     Object.assign(progress.about, { cluster: cluster?.name }, placeOf(command));
-    const { FLEETLOG_EXEC_OUTPUT_MIB: capMiB, FLEETLOG_EXEC_WITHOUT_LOG: withoutLog } =
+    const { FLEETLOG_EXEC_MAX_OUTPUT: capBytes, FLEETLOG_EXEC_WITHOUT_LOG: withoutLog } =
       this.runtime.config.exec;
     const work = async () => {
       const [launch] = await Promise.all([
@@ -118,7 +118,7 @@ export class Commands {
       ]);
       if (timeoutSeconds) launch.timeoutMs = timeoutSeconds * 1000;
       progress.ranFromMs = performance.now();
-      return runChild(launch, Math.min(capMiB * 2 ** 20, maxOutputBytes ?? Infinity), signal);
+      return runChild(launch, Math.min(capBytes, maxOutputBytes ?? Infinity), signal);
     };
     const ran = await this.admission.run(signal, work, caller.task?.context);
     // What a credential plugin says when it fails goes to standard error.

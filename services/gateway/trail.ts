@@ -124,9 +124,7 @@ export function auditTurns({ log, logger, trail, draining: signal }: Runtime): S
   const turns = new Aggregates(log, turnsKind(trail));
   const types: unknown[] = [taskSubmitted, taskChanged, taskEnded];
   const take = async (all: FedInput[], logId: string) => {
-    const inputs = all.filter(
-      (one) => one.subject === decisions && types.includes(one.input?.type),
-    );
+    const inputs = all.filter(({ input }) => types.includes(input?.type));
     if (inputs.length === 0) return;
     // Only the replica whose commit went in is given the records.
     for (const record of await turns.execute(shard, { logId, inputs }, { actor }))
@@ -135,7 +133,7 @@ export function auditTurns({ log, logger, trail, draining: signal }: Runtime): S
   const running = keepTrying("auditing chat turns", { logger, signal }, async () => {
     while (!turns.isReady) await sleep(20, undefined, { signal });
     const cursor = (await turns.read(shard))?.state.cursor.get("DECISIONS");
-    await new Feeder(log, "DECISIONS").run(cursor, signal, take);
+    await new Feeder(log, "DECISIONS", decisions).run(cursor, signal, take);
   });
   return { stop: () => running.then(() => turns.stop()) };
 }

@@ -43,7 +43,7 @@ export class Tools {
   constructor(
     http: Http,
     private readonly logger: Logger,
-    private readonly trail?: AuditTrail,
+    private readonly trail: AuditTrail,
   ) {
     const schema = { summary: "MCP over streamable HTTP, with the caller's rights" };
     http.post("/mcp", { schema, bodyLimit: 8 * 1024 * 1024 }, async (request, reply) => {
@@ -93,15 +93,15 @@ export class Tools {
   async #audited(tool: Tool | undefined, input: unknown, context: LiveCall) {
     const startMs = performance.now();
     const shown = (value: unknown) => (tool && !tool.identifiersOnly ? value : undefined);
-    const audit = this.trail?.call("mcp", context, {
+    const audit = this.trail.call("mcp", context, {
       event_type: "tool_call_end",
       tool: tool?.name ?? "other",
       record: AboutRecord.safeParse(input).data?.record,
     });
-    audit?.start({ event_type: "tool_call_start", args: shown(input) }).catch(() => {});
+    audit.start({ event_type: "tool_call_start", args: shown(input) }).catch(() => {});
     const { value, failure } = await this.#call(tool, input, context);
     const refused = failure && failure.status < 500 ? "rejected" : "failed";
-    await audit?.end(failure?.code ?? "accepted", {
+    await audit.end(failure?.code ?? "accepted", {
       status: context.signal.aborted && failure ? "abandoned" : failure ? refused : "completed",
       duration_ms: Math.round(performance.now() - startMs),
       result: shown(value),
