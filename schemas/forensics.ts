@@ -50,18 +50,30 @@ export const Point = z.union(
 );
 export type Point = z.output<typeof Point>;
 
-export const ReplayQuery = z.strictObject({
-  stream: z.string().toUpperCase().pipe(StreamName).optional(),
-  subject: z
-    .string()
-    .max(1000)
-    .regex(/^(([^\s.*>]+|\*)\.)*([^\s.*>]+|\*|>)$/, "expected a NATS subject such as github.acme.>")
-    .optional(),
-  record: RecordName.optional(),
-  since: Moment.optional(),
-  until: Moment.optional(),
-  limit: z.coerce.number().int().min(1).optional(),
-});
+export const ReplayQuery = z
+  .strictObject({
+    stream: z.string().toUpperCase().pipe(StreamName).optional(),
+    subject: z
+      .string()
+      .max(1000)
+      .regex(
+        /^(([^\s.*>]+|\*)\.)*([^\s.*>]+|\*|>)$/,
+        "expected a NATS subject such as github.acme.>",
+      )
+      .optional(),
+    record: RecordName.optional(),
+    since: Moment.optional(),
+    until: Moment.optional(),
+    limit: z.coerce.number().int().min(1).optional(),
+    /** Go on with new events as they are committed. */
+    follow: z.stringbool().default(false),
+    /** How many times as fast as it happened. */
+    speed: z.coerce.number().positive().optional(),
+  })
+  .refine(
+    ({ follow, until }) => !follow || until === undefined,
+    "follow and until exclude each other",
+  );
 export type ReplayQuery = z.infer<typeof ReplayQuery>;
 
 export interface RebuildProgress {

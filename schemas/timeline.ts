@@ -165,7 +165,7 @@ export type Step = z.infer<typeof Step>;
 
 export const Why = z.object({
   entry: TimelineEntry,
-  /** The same, as the log has it. */
+  /** The same with all its data. The read models do not keep its `source`. */
   event: Envelope,
   /** Each a tree, listed depth first. */
   causes: z.array(Step),

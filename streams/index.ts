@@ -1,11 +1,13 @@
 export type { AggregateKind, Decision } from "./aggregate.ts";
 export { Aggregates, type Committed } from "./aggregates.ts";
 export { Appender, type Input } from "./append.ts";
+export { type Choice, type Cut, carrying, cutOf, partOf, wholeLog } from "./backup.ts";
 export type { Place, Projector } from "./batch.ts";
-export { backlogOf, Reactors } from "./brakes.ts";
+export { Reactors } from "./brakes.ts";
 export { answerBus, askBus } from "./bus.ts";
 export { type Commit, mayRepeat } from "./commit.ts";
 export { streams, subjectOf } from "./definitions.ts";
+export { writeExport } from "./export-file.ts";
 export { keepTrying } from "./failures.ts";
 export { cursorIn, type FedInput, type FeedCursor, Feeder, inputsIn, together } from "./feed.ts";
 export * from "./inspect.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Envelope } from "../schemas/envelope.ts";
-import { bufferOf, type Commit } from "./commit.ts";
+import { bufferOf, decodeBatch } from "./commit.ts";
 import { payloadBucket } from "./definitions.ts";
 import { notStored, unavailable } from "./failures.ts";
 import type { Log } from "./log.ts";
@@ -53,9 +53,9 @@ export async function loadPayload(log: Log, reference: string, masks?: Masks): P
   return JSON.parse(json.toString());
 }
 
-/** The payloads that a commit's events name, one at a time. */
-export async function* payloadsOf(log: Log, commit: Pick<Commit, "mayHold" | "decode">) {
-  for (const event of commit.mayHold(['"dataref"']) ? commit.decode() : []) {
+/** The payloads that the events in a commit's body name, one at a time. */
+export async function* payloadsOf(log: Log, body: Buffer) {
+  for (const event of body.includes('"dataref"') ? decodeBatch(body) : []) {
     const reference = event instanceof Error ? undefined : event.dataref;
     const json = reference && (await payloadJson(log, reference));
     if (reference && json) yield { reference, json };

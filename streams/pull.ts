@@ -1,4 +1,5 @@
 import { AckPolicy, type ConsumerInfo, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
+import { throughElection } from "./election.ts";
 import { unavailable } from "./failures.ts";
 import type { Log, Session } from "./log.ts";
 
@@ -56,7 +57,8 @@ export async function* readMessages<Item>(
   }
 }
 
-function createConsumer(session: Session, stream: string, { filter, after, sinceMs }: Range) {
+function createConsumer(session: Session, stream: string, range: Range) {
+  const { filter, after, sinceMs, signal } = range;
   const start =
     sinceMs === undefined || after
       ? { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: (after ?? 0) + 1 }
@@ -72,7 +74,10 @@ function createConsumer(session: Session, stream: string, { filter, after, since
     num_replicas: 1,
     inactive_threshold: nanos(30_000),
   };
-  return session.manager.consumers.add(stream, config).catch((error) => {
+  const { consumers } = session.manager;
+  const add = () => consumers.add(stream, config);
+  const discard = ({ name }: ConsumerInfo) => void consumers.delete(stream, name).catch(() => {});
+  return throughElection(session.connection, add, { signal, discard }).catch((error) => {
     throw unavailable(error);
   });
 }

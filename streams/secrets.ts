@@ -93,7 +93,8 @@ async function spotsIn(log: Log, commit: Commit, spellings: Buffer[]): Promise<S
     }
   };
   search(commit.body, (json) => decodeBatch(json).map(skeletonOf));
-  for await (const { reference, json } of payloadsOf(log, commit)) search(json, parses, reference);
+  for await (const { reference, json } of payloadsOf(log, commit.body))
+    search(json, parses, reference);
   return spots;
 }
 

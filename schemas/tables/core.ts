@@ -16,11 +16,14 @@ export const checkpoints = pgTable("checkpoints", {
 
 // A query uses the index on one of these only if it has the very same words.
 export const isMerge = "stream = 'GITHUB' AND (subject LIKE '%.push' OR data ->> 'kind' = 'merge')";
+export const citesEvent = "stream = 'RECORDS' AND data ->> 'evidence' LIKE '%event %'";
 /** `owner/name#number`, of a poll or a webhook. */
 export const githubThread =
   "lower(left(coalesce(data ->> 'repository', data #>> '{payload,repository,full_name}') " +
   "|| '#' || coalesce(data ->> 'number', data #>> '{payload,pull_request,number}', " +
   "data #>> '{payload,issue,number}'), 300))";
+
+const isTrail = sql`type = 'fleetlog.trail.recorded.v1'`;
 
 export const eventRows = pgTable(
   "event_rows",
@@ -60,6 +63,9 @@ export const eventRows = pgTable(
     index().on(table.causation_id).where(sql`causation_id IS NOT NULL`),
     index().on(table.workload, table.time).where(sql`workload IS NOT NULL`),
     index("event_rows_merge_index").on(table.time).where(sql.raw(isMerge)),
+    index("event_rows_citing_index").on(table.time).where(sql.raw(citesEvent)),
+    index("event_rows_tool_index").on(sql`(data ->> 'tool')`, table.time).where(isTrail),
+    index("event_rows_call_status_index").on(sql`(data ->> 'status')`, table.time).where(isTrail),
     index("event_rows_thread_index").on(sql.raw(githubThread)).where(sql`stream = 'GITHUB'`),
     index().on(table.cluster, table.namespace, table.time).where(sql`cluster IS NOT NULL`),
   ],

@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import type { LoggedEvent } from "../../schemas/envelope.ts";
 import type { RebuildProgress } from "../../schemas/forensics.ts";
+import { backupCommands } from "./backup.ts";
 import { clipped, note, plain, print, show, showEach, table } from "./output.ts";
 import { type Common, clientCommand, connect, wholeNumber } from "./program.ts";
+import { timelineCommands } from "./timeline.ts";
 
 interface SqlOptions extends Common {
   wait: boolean;
@@ -67,6 +69,9 @@ function progressLine({
 }
 
 export function forensicsCommands(program: Command): void {
+  timelineCommands(program);
+  backupCommands(program);
+
   clientCommand(program, "sql", "query the read models, once they have caught up with the log")
     .argument("[query]", "one statement, or - to read it from standard input")
     .option("--no-wait", "do not wait for the read models to catch up")
@@ -82,6 +87,8 @@ export function forensicsCommands(program: Command): void {
     .option("--since <time>", "2027-01-02T15:04:05Z, a UTC date, or an age such as 90m")
     .option("--until <time>", "in the same forms")
     .option("--limit <events>", "stop after this many", wholeNumber)
+    .option("-f, --follow", "then go on with new events as they come")
+    .option("--speed <factor>", "keep the time between events: 1 as it was, 60 a minute a second")
     .action(({ json, as, ...query }) =>
       showEach({ json }, connect({ as }).replay(query), eventLine),
     );

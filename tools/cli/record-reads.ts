@@ -1,10 +1,20 @@
 import type { Command } from "commander";
 import type { ClassView } from "../../schemas/classes.ts";
-import type { HistoryEntry, RecordView } from "../../schemas/record-views.ts";
+import type { HistoryEntry, PastRecord, RecordView } from "../../schemas/record-views.ts";
+import { changesBetween, changesText } from "../forensics/diff.ts";
+import { archiveOf, fileOption } from "../forensics/source.ts";
 import { clipped, collect, plain, show, showEach, table } from "./output.ts";
 import { type Common, clientCommand, connect, wholeNumber } from "./program.ts";
 
-function recordTable({ record, fields, checkpoints = {} }: RecordView): string {
+const points = "a position (41.2), 2027-01-02T15:04:05Z, or an age such as 90m";
+const lastPosition = "9".repeat(15);
+
+function recordTable({
+  record,
+  fields,
+  checkpoints = {},
+  as_of,
+}: RecordView & Partial<PastRecord>): string {
   const rows = Object.entries(fields).flatMap(([name, field]) =>
     (field.entries?.length ? field.entries : [field]).map((one, index) => [
       index === 0 ? name : "",
@@ -14,7 +24,8 @@ function recordTable({ record, fields, checkpoints = {} }: RecordView): string {
   for (const [role, { version, author, sections, evidence }] of Object.entries(checkpoints)) {
     rows.push([`checkpoint (${role})`, version, author, sections, evidence]);
   }
-  return `${record}\n\n${table(["FIELD", "VERSION", "AUTHOR", "VALUE", "EVIDENCE"], rows)}`;
+  const then = as_of ? ` as of ${as_of.position}, ${as_of.time}` : " before its first write";
+  return `${record}${as_of === undefined ? "" : then}\n\n${table(["FIELD", "VERSION", "AUTHOR", "VALUE", "EVIDENCE"], rows)}`;
 }
 
 function listTable(records: RecordView[]): string {
@@ -69,9 +80,25 @@ export function filtersOf(terms: string[] = []): Record<string, string[]> {
 export function readCommands(program: Command): void {
   clientCommand(program, "get", "show a record")
     .argument("<class/id>")
+    .option("--at <time|position>", `as it stood then: ${points}`)
+    .option(...fileOption)
     .action(async (record, options) =>
-      show(options, await connect(options).get(record), recordTable),
+      show(options, await (await archiveOf(options)).past(record, options.at), recordTable),
     );
+
+  clientCommand(program, "diff", "show what changed in a record between two points")
+    .argument("<class/id>")
+    .argument("<from>", points)
+    .argument("[to]", "in the same forms (default: its last write)")
+    .option(...fileOption)
+    .action(async (record, from, to = lastPosition, options) => {
+      const archive = await archiveOf(options);
+      const changes = changesBetween(
+        await archive.past(record, from),
+        await archive.past(record, to),
+      );
+      await show(options, { record, changes }, () => changesText(changes));
+    });
 
   clientCommand(program, "list", "list the live records of a class, or the classes")
     .argument("[class]")
@@ -92,8 +119,9 @@ export function readCommands(program: Command): void {
 
   clientCommand(program, "history", "show every write to a record, accepted or refused")
     .argument("<class/id>")
+    .option(...fileOption)
     .action(async (record, options) =>
-      show(options, await collect(connect(options).history(record)), historyTable),
+      show(options, await (await archiveOf(options)).history(record), historyTable),
     );
 
   clientCommand(program, "watch", "follow the changes to a record or a class")

@@ -2,14 +2,15 @@ import { parseOrThrow } from "../../schemas/errors.ts";
 import { Duration, durationMs } from "../../schemas/time.ts";
 import type { Client } from "../client/client.ts";
 import { devKeyNames } from "../dev/dev-file.ts";
+import { archiveOf, type SourceOptions } from "../forensics/source.ts";
 import { type Moved, move } from "../verify/move.ts";
 import { type Finding, isAmong, verify } from "../verify/rules.ts";
-import { collect, note, show, table } from "./output.ts";
+import { note, show, table } from "./output.ts";
 import { type Common, connect, usesDevKeys } from "./program.ts";
 import { filtersOf, historyTable } from "./record-reads.ts";
 import { writeOf } from "./record-writes.ts";
 
-export interface VerifyOptions extends Common {
+export interface VerifyOptions extends SourceOptions {
   agent?: string[];
   citing?: string[];
   move?: string;
@@ -36,10 +37,10 @@ async function moverOf(options: Common, className: string, field: string): Promi
 }
 
 async function check(record: string, options: VerifyOptions): Promise<Report> {
-  const client = connect(options);
+  if (options.file && options.move) throw new Error("--move needs a server, not --file");
+  const archive = await archiveOf(options);
   const [className = ""] = record.split("/");
-  const { spec, whole } = await client.getClass(className);
-  if (!whole) throw new Error("verify needs a key that may read every field");
+  const spec = await archive.spec(record);
   let { agent: agents } = options;
   // Before anything is moved, so that a misspelt role changes nothing.
   verify(spec, [], { agents, citing: options.citing });
@@ -60,7 +61,7 @@ async function check(record: string, options: VerifyOptions): Promise<Report> {
       (one) => !one.startsWith("fleetlog:"),
     );
   }
-  const findings = verify(spec, await collect(client.history(record)), {
+  const findings = verify(spec, await archive.history(record), {
     agents,
     citing: options.citing,
   });

@@ -1,3 +1,4 @@
+import { trailRecorded } from "../../../schemas/audit-trail.ts";
 import * as chat from "../../../schemas/chat.ts";
 import * as cluster from "../../../schemas/cluster.ts";
 import * as effects from "../../../schemas/effects.ts";
@@ -6,6 +7,7 @@ import { inputPolled, webhookDelivered } from "../../../schemas/github.ts";
 import * as records from "../../../schemas/record-events.ts";
 import type { EntryKind } from "../../../schemas/timeline.ts";
 import * as triage from "../../../schemas/triage.ts";
+import { forgeChanged, proposalOpened } from "../../../schemas/vcs.ts";
 import { githubInputOf } from "../../runtime/github-inputs.ts";
 import { at, listAt, textAt } from "./data.ts";
 
@@ -14,6 +16,10 @@ export interface Description {
   text: string;
   /** Bookkeeping, which is shown only when asked for. */
   quiet?: boolean;
+  /** It went wrong, although its outcome does not say so. */
+  failed?: boolean;
+  /** It says no more than that what its cause began has ended well. */
+  closes?: boolean;
   /** Its own page, such as a pull request's. */
   url?: string;
 }
@@ -66,7 +72,7 @@ const clusterEvent: Describer = (text) => {
 
 /** In the same words whether a webhook or a poll brought it. */
 const fromGithub: Describer = (text, event) => {
-  const input = githubInputOf(event);
+  const input = event.data ? githubInputOf(event) : undefined;
   if (!input) return otherWebhook(text, event);
   const part: Text = (...path) => textAt(input, ...path);
   const thread = `${part("repository")}#${part("number")}`;
@@ -89,6 +95,32 @@ const otherWebhook: Describer = (text) => {
   const what = joined(" ", text("event"), text("payload", "action"), repository, branch);
   const title = text("payload", "head_commit", "message");
   return { kind: "github", text: joined(": ", what, title), url: text("payload", "compare") };
+};
+
+/** A call is logged as it starts and as it ends. Chat turns repeat what tasks say. */
+const trailLine: Describer = (text, { subject }) => {
+  const exit =
+    text("exit_code") !== "0" && text("exit_code") && `with exit code ${text("exit_code")}`;
+  const call = joined(
+    " ",
+    text("tool") || text("event_type"),
+    text("subcommand"),
+    text("status"),
+    exit,
+  );
+  return {
+    kind: "tool",
+    text: joined(": ", call, text("message") || text("rule"), text("args"), text("result")),
+    quiet: subject.startsWith("audit.gateway."),
+    failed: Boolean(exit),
+    closes: text("status") === "completed" && !text("result"),
+  };
+};
+
+const agentStep: Describer = (text, { data }) => {
+  const calls = listAt(data, "calls").map((call) => textAt(call, "name"));
+  const calling = calls.length > 0 && `calls ${calls.join(", ")}`;
+  return { kind: "task", text: joined(": ", calling, text("text")) || "thinks" };
 };
 
 const describers: Record<string, Describer> = {
@@ -136,13 +168,37 @@ const describers: Record<string, Describer> = {
     kind: "task",
     text: `task started for ${text("identity")}: ${text("message", "text")}`,
   }),
-  [chat.taskEnded]: (text) => ({ kind: "task", text: `task ${text("state")}: ${text("text")}` }),
+  [chat.taskEnded]: (text) => {
+    // Elsewhere a reply follows, with the same words.
+    const unanswered = ["a2a", "github", "system"].includes(text("platform"));
+    return {
+      kind: "task",
+      text: joined(": ", `task ${text("state")}`, unanswered && text("text")),
+    };
+  },
   [effects.effectFailed]: (text) => ({
     kind: "effect",
     text: `attempt ${text("attempt")} failed${text("retry_at") ? "" : ", for good"}: ${text("reason")}`,
   }),
   [webhookDelivered]: fromGithub,
   [inputPolled]: fromGithub,
+  [trailRecorded]: trailLine,
+  "fleetlog.agent.step.v1": agentStep,
+  [proposalOpened]: (text) => ({
+    kind: "pull-request",
+    text: `opened ${text("repository")}#${text("proposal", "number")}: ${text("proposal", "title")}`,
+    url: text("proposal", "url"),
+  }),
+  [forgeChanged]: (text) => ({
+    kind: "github",
+    text: joined(
+      " ",
+      text("verb"),
+      joined("#", text("repository"), text("number")),
+      text("branch"),
+    ),
+    url: text("url"),
+  }),
 };
 
 /** By the first word of a type that has no describer: its kind, and whether it is bookkeeping. */
@@ -151,6 +207,7 @@ const families = new Map<string, [EntryKind, quiet?: boolean]>([
   ["session", ["chat", true]],
   ["task", ["task", true]],
   ["executor", ["task", true]],
+  ["agent", ["task", true]],
   ["token", ["task", true]],
   ["effect", ["effect", true]],
   ["triage", ["triage"]],

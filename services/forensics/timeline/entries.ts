@@ -27,7 +27,7 @@ function writeOf({ stream, data }: LoggedEvent): TimelineEntry["write"] {
 
 export function entryOf(
   event: LoggedEvent,
-  { kind, text, url }: Description,
+  { kind, text, url, failed }: Description,
   citations: Citations,
   linker: Linker,
 ): TimelineEntry {
@@ -48,7 +48,7 @@ export function entryOf(
     summary,
     detail: detail === summary ? undefined : detail,
     outcome: event.outcome,
-    failed: (event.outcome ?? "accepted") !== "accepted",
+    failed: failed || (event.outcome ?? "accepted") !== "accepted",
     record: event.record,
     cluster: event.cluster,
     namespace: event.namespace,

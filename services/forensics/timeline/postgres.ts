@@ -1,6 +1,6 @@
 import type pg from "pg";
 import type { LoggedEvent } from "../../../schemas/envelope.ts";
-import { githubThread, isMerge } from "../../../schemas/tables/core.ts";
+import { citesEvent, githubThread, isMerge } from "../../../schemas/tables/core.ts";
 import { databaseUnavailable, liveSchema } from "../../runtime/database.ts";
 import { type EventStore, parseReach, type Reach, type Selection } from "./store.ts";
 
@@ -24,8 +24,8 @@ function statementOf(selection: Selection): { text: string; values: unknown[] } 
   const inTime = "time >= $1::timestamptz AND time < $2::timestamptz";
   const values: unknown[] = [since, until, limit];
   let source: string;
-  if (selection.by === "merge") {
-    source = rows(`(${isMerge})`);
+  if (selection.by === "merge" || selection.by === "citing") {
+    source = rows(selection.by === "merge" ? isMerge : citesEvent);
   } else if (selection.by === "position") {
     source = rows("(stream, sequence, index) = ($4, $5, $6)");
     values.push(selection.stream, selection.sequence, selection.index);
@@ -93,4 +93,11 @@ export async function reachOf(pool: pg.Pool): Promise<Reach> {
     ...parseReach(""),
     ...Object.fromEntries(rows.map((one) => [one.stream, one.sequence])),
   };
+}
+
+/** Where the present definitions of these classes are. */
+export async function definitionsOf(pool: pg.Pool, classes: string[]) {
+  const text = `SELECT sequence::float8, index FROM ${liveSchema}.class_rows WHERE class = ANY ($1)`;
+  const rows = await rowsOf(pool, { text, values: [classes] });
+  return rows.map(({ sequence, index }) => ({ stream: "RECORDS" as const, sequence, index }));
 }

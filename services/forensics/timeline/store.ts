@@ -1,5 +1,5 @@
 import { type LoggedEvent, type StreamName, streamNames } from "../../../schemas/envelope.ts";
-import { at } from "./data.ts";
+import { at, textAt } from "./data.ts";
 
 /** Each kind of selection is one index in Postgres, so none depends on the size of the log. */
 export type Selection = (
@@ -8,6 +8,8 @@ export type Selection = (
   | { by: "thread"; values: string[] }
   | { by: "position"; stream: StreamName; sequence: number; index: number }
   | { by: "merge" }
+  /** Writes whose evidence may name an event. */
+  | { by: "citing" }
 ) & {
   /** From this time, and up to but not including that one. */
   since?: string;
@@ -74,6 +76,10 @@ function matcherOf(selection: Selection): (event: LoggedEvent) => boolean {
   if (selection.by === "merge") {
     return ({ stream, subject, data }) =>
       stream === "GITHUB" && (subject.endsWith(".push") || at(data, "kind") === "merge");
+  }
+  if (selection.by === "citing") {
+    return ({ stream, data }) =>
+      stream === "RECORDS" && textAt(data, "evidence").includes("event ");
   }
   if (selection.by === "position") {
     return ({ stream, sequence, index }) =>

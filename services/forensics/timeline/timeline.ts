@@ -28,7 +28,9 @@ export async function timelineOf(
 ): Promise<Story> {
   const { own, all, truncated } = await membersOf(store, record);
   if (own.length === 0) throw new FleetlogError("NOT_FOUND", `no event names the record ${record}`);
-  const workloads = workloadsOf(all.filter((event) => (event.record ?? record) === record));
+  // Not those that an agent merely looked at.
+  const telling = all.filter((one) => one.stream !== "AUDIT" && (one.record ?? record) === record);
+  const workloads = workloadsOf(telling);
   const others = [...new Set(own.flatMap(citedRecords))].filter((name) => name !== record);
   const [around, cited] = await Promise.all([
     contextOf(store, own, workloads, filter.before),
@@ -46,7 +48,8 @@ export async function timelineOf(
     const repeated = isRepeat(item, description.text);
     if (remark) description.text += ` (${remark})`;
     const entry = entryOf(event, description, citations, linker);
-    const quiet = repeated || (description.quiet && !entry.failed);
+    const closes = description.closes && citations.event(event.causationid)?.type === event.type;
+    const quiet = repeated || ((description.quiet || closes) && !entry.failed);
     if ((quiet && !filter.all) || !passes(entry, filter)) continue;
     if (entries.length === filter.limit) return { record, workloads, entries, truncated: true };
     entries.push(Object.assign(entry, { context, number: entries.length }));

@@ -14,6 +14,8 @@ import type { Linker } from "./links.ts";
 import { byTime, type EventStore } from "./store.ts";
 
 const maxDepth = 50;
+/** How many of the next writes that cite any event are looked through. */
+const maxCiting = 2000;
 const limit = maxTimelineEntries;
 
 interface Edge {
@@ -51,6 +53,12 @@ class Graph {
     const ids = events.flatMap((event) => [event.causationid ?? [], citedEvents(event)].flat());
     const values = [...new Set(ids)].filter((id) => !this.citations.event(id));
     this.citations.learn(await this.store({ by: "id", values, limit }));
+  }
+
+  /** An input names no record, so the records whose evidence names it must be looked for. */
+  async readCiting({ id, time: since, record }: LoggedEvent): Promise<void> {
+    const later = record ? [] : await this.store({ by: "citing", since, limit: maxCiting });
+    await this.read(later.filter((event) => citedEvents(event).includes(id)));
   }
 
   async causes(events: LoggedEvent[]): Promise<Edge[]> {
@@ -150,6 +158,7 @@ export async function whyOf(store: EventStore, query: WhyQuery, linker: Linker):
   graph.citations.learn([event]);
   await graph.read([event]);
   const back = await walk(graph, event, "causes", query.limit);
+  await graph.readCiting(event);
   const forth = await walk(graph, event, "effects", query.limit);
   const shown = (one: LoggedEvent) => entryOf(one, describe(one), graph.citations, linker);
   const tree = (reached: Reached[], parent: string, depth: number): Step[] =>

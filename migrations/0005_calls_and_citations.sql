@@ -1,0 +1,3 @@
+CREATE INDEX "event_rows_citing_index" ON "event_rows" USING btree ("time") WHERE stream = 'RECORDS' AND data ->> 'evidence' LIKE '%event %';--> statement-breakpoint
+CREATE INDEX "event_rows_tool_index" ON "event_rows" USING btree ((data ->> 'tool'),"time") WHERE type = 'fleetlog.trail.recorded.v1';--> statement-breakpoint
+CREATE INDEX "event_rows_call_status_index" ON "event_rows" USING btree ((data ->> 'status'),"time") WHERE type = 'fleetlog.trail.recorded.v1';

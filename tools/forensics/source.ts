@@ -1,0 +1,54 @@
+import type { ClassSpec } from "../../schemas/classes.ts";
+import type { HistoryEntry, RecordView } from "../../schemas/record-views.ts";
+import type { Timeline, Why } from "../../schemas/timeline.ts";
+import type { Story } from "../../services/forensics/timeline/timeline.ts";
+import { collect } from "../cli/output.ts";
+import { type Common, connect } from "../cli/program.ts";
+import type { Client } from "../client/client.ts";
+import type { Call } from "../client/transport.ts";
+
+type Query = NonNullable<Call["query"]>;
+
+/** The past, as the server or an exported file tells it. */
+export interface Archive {
+  timeline(record: string, filter: Query): Promise<Story & Partial<Timeline>>;
+  why(query: Query): Promise<Why>;
+  /** Without `at`, as it is now. */
+  past(record: string, at: string | undefined): Promise<RecordView>;
+  history(record: string): Promise<HistoryEntry[]>;
+  /** Of the record's class, with every field and role. */
+  spec(record: string): Promise<ClassSpec>;
+}
+
+export interface SourceOptions extends Common {
+  file?: string;
+}
+
+export const fileOption = ["--file <export>", "read a file from fleetlog export, offline"] as const;
+
+function pathOf(record: string): string {
+  if (/^[^/.][^/]*\/[^/.][^/]*$/.test(record)) return record.replace(/[^/]+/g, encodeURIComponent);
+  throw new Error(`expected CLASS/ID, such as incidents/inc-4471, not ${record}`);
+}
+
+function online(client: Client): Archive {
+  return {
+    timeline: (record, query) => client.call({ path: `/v1/timeline/${pathOf(record)}`, query }),
+    why: (query) => client.call({ path: "/v1/why", query }),
+    past: (record, at) =>
+      at === undefined
+        ? client.get(record)
+        : client.call({ path: `/v1/records/${pathOf(record)}/past`, query: { at } }),
+    history: (record) => collect(client.history(record)),
+    async spec(record) {
+      const { spec, whole } = await client.getClass(record.split("/")[0] ?? "");
+      if (whole) return spec;
+      throw new Error("verify needs a key that may read every field");
+    },
+  };
+}
+
+export async function archiveOf(options: SourceOptions): Promise<Archive> {
+  if (options.file === undefined) return online(connect(options));
+  return new (await import("./offline.ts")).Offline(options.file);
+}
