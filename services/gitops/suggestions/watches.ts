@@ -63,7 +63,7 @@ async function look(
 export function outdatedReactor(vcs: Vcs): ReactorKind<Outdated> {
   return {
     ...patience,
-    name: "outdated-suggestions",
+    name: "outdated-plans",
     stream: "DECISIONS",
     filter: subjectOf("DECISIONS", "suggestions", shard),
     types: [suggestionOutdated],
