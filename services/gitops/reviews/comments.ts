@@ -2,8 +2,8 @@ import type { TerminalState } from "../../../schemas/chat.ts";
 import type { Ask } from "../../../schemas/reviews.ts";
 import { code, prose } from "../markup.ts";
 
-/** GitHub takes 65,536 characters, and making text inert can add half again. */
-const maxAnswerLength = 40_000;
+/** GitHub takes 65,536 characters. */
+const maxAnswerLength = 60_000;
 
 /** How a task ended. */
 export interface Outcome {
@@ -19,10 +19,14 @@ const failures: Record<TerminalState, string> = {
   rejected: "**The task was declined.** ",
 };
 
-export function clip(text: string): string {
-  if (text.length <= maxAnswerLength) return text;
-  const kept = text.slice(0, maxAnswerLength).replace(/\p{Cs}$/u, "");
-  return `${kept}\n\n(Cut here. The whole answer is in fleetlog's log.)`;
+/** Measured after it is made inert, which can lengthen it several times. */
+function fitted(text: string): string {
+  let shown = prose(text);
+  for (let keep = maxAnswerLength; shown.length > maxAnswerLength; keep *= 0.9) {
+    const kept = prose(text.slice(0, keep).replace(/\p{Cs}$/u, ""));
+    shown = `${kept}\n\n(Cut here. The whole answer is in fleetlog's log.)`;
+  }
+  return shown;
 }
 
 const anchors = {
@@ -39,7 +43,7 @@ function replyingTo({ login, comment }: Ask): string {
 /** `commits` are those that the task sent up and GitHub lists in the pull request. */
 export function answerComment(ask: Ask, { state, text }: Outcome, commits: readonly string[]) {
   const effect = commits.length > 0 ? `Pushed ${commits.join(", ")}.` : "No commit was pushed.";
-  return `${replyingTo(ask)} ${failures[state]}${effect}\n\n${prose(text)}`;
+  return `${replyingTo(ask)} ${failures[state]}${effect}\n\n${fitted(text)}`;
 }
 
 export function refusalComment(ask: Ask): string {
@@ -59,6 +63,6 @@ export function reportOf({ state, text }: Outcome): { body: string; resolved: bo
   const word = /^[\s*_`]{0,9}(RESOLVED|ESCALATE)[\s*_`.]{0,9}$/.exec(lines.at(-1) ?? "")?.[1];
   const resolved = state === "completed" && word === "RESOLVED";
   const verdict = resolved ? "The agent found nothing left to do." : "This needs a person.";
-  const report = prose(lines.slice(0, word ? -1 : undefined).join("\n"));
+  const report = fitted(lines.slice(0, word ? -1 : undefined).join("\n"));
   return { body: `${failures[state]}${verdict}\n\n${report}`, resolved };
 }

@@ -15,7 +15,6 @@ import { gitopsActor, patience, shard } from "../conventions.ts";
 import {
   answerComment,
   claimComment,
-  clip,
   type Outcome,
   refusalComment,
   reportOf,
@@ -46,7 +45,7 @@ function plan(envelope: Envelope): Effect<Reply>[] {
     return effect(nameOf(event.data), { stalled: event.data, idleSince: event.data.idle_since });
   if (event.type !== taskEnded || event.data.platform !== "github") return [];
   const { task, state, text } = event.data;
-  return effect(task, { ended: { task, state, text: clip(text) } });
+  return effect(task, { ended: { task, state, text } });
 }
 
 async function acknowledge({ vcs }: Desk, ask: Ask, task: string, call: Call): Promise<void> {

@@ -4,7 +4,7 @@ import { maxMessageLength } from "../../../schemas/chat.ts";
 import { after } from "../../../schemas/time.ts";
 import { GitopsVariables } from "../../../schemas/variables/gitops.ts";
 import { reviewBrief } from "../../../services/gitops/reviews/briefs.ts";
-import { answerComment, clip, reportOf } from "../../../services/gitops/reviews/comments.ts";
+import { answerComment, reportOf } from "../../../services/gitops/reviews/comments.ts";
 import { reviewsKind } from "../../../services/gitops/reviews/kind.ts";
 import { isHeard } from "../../../services/gitops/reviews/scope.ts";
 import { triggerOf } from "../../../services/gitops/reviews/trigger.ts";
@@ -180,13 +180,13 @@ describe("what is written", () => {
   });
 
   it("lets no answer carry a marker or a trigger, or outgrow a comment", () => {
-    const comment = (text) => answerComment(ask, { state: "completed", text: clip(text) }, []);
+    const comment = (text) => answerComment(ask, { state: "completed", text }, []);
     fc.assert(
       fc.property(awkward, (text) => {
         assert.deepEqual([markersIn(comment(text)), triggerOf(comment(text))], [[], undefined]);
       }),
     );
-    for (const piece of ["<!--", " @a", "@_"]) assert.ok(comment(piece.repeat(50_000)).length < 65_000);
+    for (const piece of ["<!--", " @a", "://a:b@"]) assert.ok(comment(piece.repeat(18_000)).length < 65_000);
   });
 
   it("resolves an issue only on the last word of a task that completed", () => {
