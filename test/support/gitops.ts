@@ -13,7 +13,10 @@ export const files = { "README.md": "Hi\n", "apps/api.yaml": "replicas: 1\n" };
 export async function startGitops(defer, { services, env = {} }) {
   const github = await startGithub(defer, { "acme/infra": files, "acme/apps": files });
   const FLEETLOG_CHAT = await chatFile(defer, { executor: { bus: "worker" }, maxInFlight: 100 });
-  const stack = await startStack(defer, { services, env: { ...github.env, FLEETLOG_CHAT, ...env } });
+  const stack = await startStack(defer, {
+    services,
+    env: { ...github.env, FLEETLOG_CHAT, ...env },
+  });
   const home = await scratchFolder(defer);
   const repo = github.repository("acme/infra");
   const rig = {

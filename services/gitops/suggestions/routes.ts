@@ -22,7 +22,7 @@ import { read } from "./reading.ts";
 type PartsOf = () => Parts;
 type Work<Request, Result> = (parts: Parts, request: Request, call: Call) => Promise<Result>;
 
-/** It goes on when the caller hangs up, so that no branch is left without its pull request. */
+/** The work goes on when its caller hangs up, so that no branch is left without a pull request. */
 function served<Request, Result>(partsOf: PartsOf, work: Work<Request, Result>) {
   return async (request: Request, call: ToolCall): Promise<Result> => {
     requireGrant(call.caller, "suggest");

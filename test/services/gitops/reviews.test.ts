@@ -57,7 +57,10 @@ describe("requests on GitHub", () => {
 
       const token = await tokenOf(job);
       const prepared = await rig.suggest(["prepare", "--branch", branch], token);
-      await writeFile(join(JSON.parse(prepared.stdout).workspace, "apps/api.yaml"), "replicas: 3\n");
+      await writeFile(
+        join(JSON.parse(prepared.stdout).workspace, "apps/api.yaml"),
+        "replicas: 3\n",
+      );
       await rig.suggest(["submit", "--branch", branch, "--title", "fix: three"], token);
       assert.equal((await rig.submit("elsewhere", {}, token)).status, 403);
       github.loseReply(/POST .*comments$/);

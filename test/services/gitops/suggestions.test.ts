@@ -16,7 +16,11 @@ describe("suggestions", () => {
   let stack;
 
   const tokenFor = (task, grants = ["suggest"]) =>
-    stack.host.identity.ownToken("apikey:executor", grants, { id: "task-1", context: "c", ...task });
+    stack.host.identity.ownToken("apikey:executor", grants, {
+      id: "task-1",
+      context: "c",
+      ...task,
+    });
   const file = (content, path = "apps/api.yaml") => ({ files: [{ path, content }] });
   const errorOf = async (answer) => (await answer).body.error;
 
@@ -98,14 +102,22 @@ describe("suggestions", () => {
       assert.equal(JSON.parse((await prepare()).stdout).revision, null);
       await write("apps/api.yaml", files["apps/api.yaml"]);
       assert.equal((await run("submit", "--title", "revert: one")).code, 0);
-      assert.deepEqual(rig.pullsOn("scale-api").map(({ state }) => state), ["closed", "open"]);
+      assert.deepEqual(
+        rig.pullsOn("scale-api").map(({ state }) => state),
+        ["closed", "open"],
+      );
       assert.equal(repo.log(`${base}..${branch}`).length, 1);
     });
   });
 
   describe("from files", () => {
     async function tool(name, input, token) {
-      const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: input } };
+      const call = {
+        jsonrpc: "2.0",
+        id: 1,
+        method: "tools/call",
+        params: { name, arguments: input },
+      };
       const headers = {
         accept: "application/json, text/event-stream",
         "content-type": "application/json",
@@ -144,7 +156,10 @@ describe("suggestions", () => {
       const pull = await rig.open("confined", { body: "Mine." });
       const { body } = pull;
       const { branch, number } = pull;
-      const confined = tokenFor({ asker: "a", pullRequest: { repository: repo.name, branch, number } });
+      const confined = tokenFor({
+        asker: "a",
+        pullRequest: { repository: repo.name, branch, number },
+      });
       repo.push("platform-agent/human", { a: "b" }, { by: "alice" });
       repo.openPull("alice", { branch: "platform-agent/human" });
       const writes = github.writes.length;
@@ -168,7 +183,11 @@ describe("suggestions", () => {
       assert.equal(github.writes.length, writes);
 
       const amend = (text) =>
-        rig.submit("confined", { ...file(text), revision: repo.tip(branch), body: "New" }, confined);
+        rig.submit(
+          "confined",
+          { ...file(text), revision: repo.tip(branch), body: "New" },
+          confined,
+        );
       assert.deepEqual([(await amend("a")).body.pushed, pull.body], [true, body]);
       repo.close("alice", number);
       assert.equal(await errorOf(amend("b")), "PULL_REQUEST_CLOSED");
@@ -197,19 +216,22 @@ describe("suggestions", () => {
     it("are refused if it is stale, as a write is", async () => {
       await replan("stale", 1);
       await replan("stale", 2);
-      assert.deepEqual(await rig.submit("stale", citing("stale"), tokenFor({ asker: "user:ann" })), {
-        status: 409,
-        body: {
-          ...{ error: "STALE_PREMISE", record: "incidents/stale", field: "suggestion" },
-          ...{ current_version: 0, current_author: null },
-          moved: [
-            {
-              ...{ field: "planned_action", your_version: 1, current_version: 2 },
-              ...{ current_author: "apikey:diagnoser", current_evidence: "hypotheses@2" },
-            },
-          ],
+      assert.deepEqual(
+        await rig.submit("stale", citing("stale"), tokenFor({ asker: "user:ann" })),
+        {
+          status: 409,
+          body: {
+            ...{ error: "STALE_PREMISE", record: "incidents/stale", field: "suggestion" },
+            ...{ current_version: 0, current_author: null },
+            moved: [
+              {
+                ...{ field: "planned_action", your_version: 1, current_version: 2 },
+                ...{ current_author: "apikey:diagnoser", current_evidence: "hypotheses@2" },
+              },
+            ],
+          },
         },
-      });
+      );
       assert.equal(repo.tip("platform-agent/stale"), undefined);
     });
 
@@ -243,7 +265,8 @@ describe("suggestions", () => {
 
       github.before(/POST .*pulls$/, async () => {
         await replan("race", 2);
-        const isRace = ({ type, record }) => type.includes("outdated") && record === "incidents/race";
+        const isRace = ({ type, record }) =>
+          type.includes("outdated") && record === "incidents/race";
         await eventually(async () =>
           assert.equal((await rig.events("decisions.suggestions.0", isRace)).length, 1),
         );
@@ -257,7 +280,10 @@ describe("suggestions", () => {
       await stack.restart();
       await rig.saidOnce(down);
       await rig.idle("outdated-plans");
-      assert.deepEqual([later, race, down, closed].map((pull) => rig.said(pull).length), [1, 1, 1, 0]);
+      assert.deepEqual(
+        [later, race, down, closed].map((pull) => rig.said(pull).length),
+        [1, 1, 1, 0],
+      );
     });
   });
 });
