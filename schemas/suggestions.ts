@@ -56,17 +56,46 @@ const described = {
     .max(20)
     .optional()
     .describe('With record: the premises from read_record, such as ["planned_action@2"]'),
+  idempotency_key: z
+    .string()
+    .regex(/^[ -~]{1,200}$/)
+    .optional()
+    .describe("Any unique text. A repeat with it gets the first answer, whatever happened since"),
 };
+
+/** What a model was shown in place of a secret must not replace the secret. */
+const NewText = z
+  .string()
+  .refine((text) => !text.includes("[REDACTED_"), "holds a redaction mark; use edits around it");
+
+const Edit = z.strictObject({ find: z.string().min(1), replace: NewText });
+export type Edit = z.infer<typeof Edit>;
+
+const FileChange = z
+  .strictObject({
+    path: FilePath,
+    content: NewText.nullable().optional().describe("The whole new text. null deletes the file"),
+    edits: z
+      .array(Edit)
+      .min(1)
+      .max(100)
+      .optional()
+      .describe("In place of content, applied in order. Each find must occur exactly once"),
+  })
+  .refine(({ content, edits }) => (content === undefined) !== !edits, "give content or edits");
 
 export const FilesSuggestion = z.strictObject({
   ...described,
   files: z
-    .array(z.strictObject({ path: FilePath, content: z.string().nullable() }))
+    .array(FileChange)
     .min(1)
     .max(1000)
-    .describe("The whole new content of each file that changes. null deletes it"),
+    .refine(
+      (all) => new Set(all.map(({ path }) => path)).size === all.length,
+      "a path is repeated",
+    ),
   revision: Revision.optional().describe(
-    "The revision that read_repository gave. Needed to extend a branch",
+    "The revision that read_repository gave. Needed to send whole files to an existing branch",
   ),
   message: z.string().trim().min(1).max(10_000).optional().describe("The commit's. Default: title"),
 });
@@ -122,6 +151,7 @@ export const suggestionRequested = "fleetlog.suggestion.requested.v1";
 export const suggestionSubmitted = "fleetlog.suggestion.submitted.v1";
 export const suggestionRefused = "fleetlog.suggestion.refused.v1";
 export const suggestionOutdated = "fleetlog.suggestion.outdated.v1";
+export const suggestionMerged = "fleetlog.suggestion.merged.v1";
 export const suggestionLapsed = "fleetlog.suggestion.lapsed.v1";
 
 type About<Data> = Topic & { citation?: Citation } & Data;
@@ -134,9 +164,24 @@ export interface Outdated extends Topic {
   opens_by?: string;
 }
 
+/** Digests of the caller with its idempotency key, and of the request. */
+export interface Repeat {
+  key: string;
+  hash: string;
+}
+
+export interface Merged extends Topic {
+  number: number;
+  url: string;
+  /** On the base branch. */
+  commit: string | null;
+  paths: string[];
+}
+
 export type SuggestionFact =
   | Fact<typeof suggestionRequested, About<{ title?: string }>>
-  | Fact<typeof suggestionSubmitted, About<Submitted & { task?: string }>>
+  | Fact<typeof suggestionSubmitted, About<Submitted & { task?: string; repeat?: Repeat }>>
+  | Fact<typeof suggestionMerged, About<Merged>>
   | Fact<typeof suggestionRefused, About<{ message?: string; moved?: Moved[] }>>
   | Fact<typeof suggestionOutdated, Outdated>
   | Fact<typeof suggestionLapsed, About<{ number?: number; reason: string }>>;

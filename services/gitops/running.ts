@@ -14,6 +14,7 @@ import { replyReactor } from "./reviews/replies.ts";
 import { Citations } from "./suggestions/citations.ts";
 import type { Parts } from "./suggestions/desk.ts";
 import { suggestionsKind } from "./suggestions/kind.ts";
+import { mergeReactor } from "./suggestions/merges.ts";
 import { outdatedReactor, watchCitations } from "./suggestions/watches.ts";
 
 interface Startable extends Service {
@@ -92,7 +93,7 @@ export async function run(runtime: Runtime): Promise<{ parts: Parts; service: Se
   const watching = serviceOf(
     runtime,
     suggestions,
-    [new Reactor(runtime.log, outdatedReactor(vcs))],
+    [new Reactor(runtime.log, outdatedReactor(vcs)), new Reactor(runtime.log, mergeReactor(parts))],
     [["cited records", (signal) => watchCitations(suggestions, records, signal), 5000]],
   );
   return { parts, service: allOf([watching, startReviews(runtime, parts)]) };

@@ -21,7 +21,7 @@ describe("gitops in a process of its own, killed once GitHub has acted", () => {
   before(async () => {
     const port = await freePort();
     rig = await startGitops(defer, {
-      services: ["github", "gateway", "forensics"],
+      services: ["github", "gateway"],
       env: { FLEETLOG_SERVICE_URL: `http://127.0.0.1:${port}` },
     });
     const env = { ...rig.stack.environment, FLEETLOG_SERVICE_URL: rig.stack.url };

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { lastSequence, readCommits } from "../../streams/index.ts";
 import { chatFile, startWorker } from "./chat/gateway.ts";
 import { runCommand } from "./cli.ts";
 import { eventually } from "./eventually.ts";
 import { startGithub } from "./github/index.ts";
-import { scratchFolder } from "./servers.ts";
+import { openLog, scratchFolder } from "./servers.ts";
 import { adminKey, request, startStack } from "./stack.ts";
 
 export const files = { "README.md": "Hi\n", "apps/api.yaml": "replicas: 1\n" };
@@ -17,6 +18,7 @@ export async function startGitops(defer, { services, env = {} }) {
     services,
     env: { ...github.env, FLEETLOG_CHAT, ...env },
   });
+  const log = await openLog(defer, stack.nats.url);
   const home = await scratchFolder(defer);
   const repo = github.repository("acme/infra");
   const rig = {
@@ -60,11 +62,12 @@ export async function startGitops(defer, { services, env = {} }) {
         env: { PATH: process.env.PATH, HOME: home },
         encoding: "utf8",
       }).trim(),
-    async events(subject, wanted = (_event) => true) {
+    async events(filter, wanted = (_event) => true) {
       const events = [];
-      for await (const event of stack.admin.replay({ stream: "DECISIONS", subject }))
-        if (wanted(event)) events.push(event);
-      return events;
+      const until = await lastSequence(log, "DECISIONS", filter);
+      for await (const { items } of readCommits(log, "DECISIONS", { filter, until }))
+        events.push(...items.flatMap((commit) => commit.decode()));
+      return events.filter(wanted);
     },
     /** Resolves once the reactor has nothing left to do for the events that it has seen. */
     idle: (reactor) =>

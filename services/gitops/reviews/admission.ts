@@ -7,7 +7,7 @@ import { EffectFailure, type ReactorKind, subjectOf } from "../../../streams/ind
 import { redactText } from "../../runtime/redaction.ts";
 import { appendMessage } from "../../runtime/tasks.ts";
 import type { VcsCall } from "../../runtime/vcs.ts";
-import { gitopsActor, patience, shard } from "../conventions.ts";
+import { gitopsActor, nameOf, patience, shard } from "../conventions.ts";
 import { issueBrief, reviewBrief } from "./briefs.ts";
 import type { Order } from "./decide.ts";
 import { type Desk, mayWrite, refusalOf, unlessGone } from "./desk.ts";
@@ -20,7 +20,6 @@ import {
   refusedMarker,
   statusLabels,
 } from "./scope.ts";
-import { nameOf } from "./state.ts";
 import { triggerOf } from "./trigger.ts";
 
 /** GitHub's listings can be a moment behind its webhooks. */

@@ -2,7 +2,7 @@ import { maxMessageLength } from "../../../schemas/chat.ts";
 import type { Comment, Issue, Proposal } from "../../../schemas/forge.ts";
 import type { Ask } from "../../../schemas/reviews.ts";
 import { redactText } from "../../runtime/redaction.ts";
-import { nameOf } from "./state.ts";
+import { nameOf } from "../conventions.ts";
 
 const maxComments = 40;
 const maxCommentLength = 4000;

@@ -17,7 +17,8 @@ import {
 import { after, later } from "../../../schemas/time.ts";
 import { cursorIn, draftOf } from "../../../streams/index.ts";
 import { taskIdOf } from "../../runtime/tasks.ts";
-import { evolve, type Lane, laneOf, nameOf, type ReviewsState, recalled, tickMs } from "./state.ts";
+import { nameOf } from "../conventions.ts";
+import { evolve, type Lane, laneOf, type ReviewsState, recalled, tickMs } from "./state.ts";
 
 export interface Limits {
   perTick: number;

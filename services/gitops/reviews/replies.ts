@@ -11,7 +11,7 @@ import {
 } from "../../../schemas/reviews.ts";
 import type { ReactorKind } from "../../../streams/index.ts";
 import { isFinalRefusal, type VcsCall } from "../../runtime/vcs.ts";
-import { gitopsActor, patience, shard } from "../conventions.ts";
+import { gitopsActor, nameOf, patience, shard } from "../conventions.ts";
 import {
   answerComment,
   claimComment,
@@ -22,7 +22,6 @@ import {
 } from "./comments.ts";
 import { type Desk, mayWrite, refusalOf, unlessGone } from "./desk.ts";
 import { answeredMarker, refusedMarker, statusLabels } from "./scope.ts";
-import { nameOf } from "./state.ts";
 
 type Reply =
   | { accepted: Ask; task: string }

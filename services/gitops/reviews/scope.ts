@@ -4,8 +4,8 @@ import type { PassReason } from "../../../schemas/reviews.ts";
 import type { GitopsSettings } from "../../../schemas/variables/gitops.ts";
 import type { SeenComment, SeenProposal } from "../../../schemas/vcs.ts";
 import { markersIn } from "../../runtime/markdown.ts";
+import { nameOf } from "../conventions.ts";
 import type { Sign } from "./decide.ts";
-import { nameOf } from "./state.ts";
 import { triggerOf } from "./trigger.ts";
 
 export const statusLabels = {

@@ -9,10 +9,10 @@ import {
   reviewRefused,
   reviewRequested,
   reviewsAdvanced,
-  type Thread,
 } from "../../../schemas/reviews.ts";
 import { after } from "../../../schemas/time.ts";
 import type { FeedCursor, Table } from "../../../streams/index.ts";
+import { nameOf } from "../conventions.ts";
 
 /** After this the markers in the thread are the only record, and they are enough. */
 const rememberMs = 30 * 86_400_000;
@@ -53,10 +53,6 @@ export function initialState(): ReviewsState {
     turns: new Map(),
     stalled: new Map(),
   };
-}
-
-export function nameOf({ repository, number }: Thread): string {
-  return `${repository}#${number}`;
 }
 
 export function laneOf(ask: Ask): Lane {

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { FleetlogError } from "../../../schemas/errors.ts";
 import { type ManagedRepository, managedRepository } from "../../../schemas/repositories.ts";
 import {
@@ -7,6 +6,7 @@ import {
   type FilesSuggestion,
   type Prepared,
   type PrepareRequest,
+  type Repeat,
   type Submitted,
   type SuggestionFact,
   suggestionRefused,
@@ -24,7 +24,7 @@ import { shard } from "../conventions.ts";
 import { type Change, changeOf } from "./changes.ts";
 import type { Citations } from "./citations.ts";
 import { carries, describe } from "./description.ts";
-import type { Suggestions } from "./kind.ts";
+import { digest, type Suggestions } from "./kind.ts";
 import {
   assertMayChange,
   assertMayExtend,
@@ -98,6 +98,9 @@ export async function submit(parts: Parts, request: Suggestion, call: Call): Pro
     parts.suggestions.execute(shard, { note: { ...fact, record } }, origin);
   try {
     assertMayChange(caller.task, topic, parts.audits);
+    const repeat = repeatOf(request, call);
+    const earlier = repeat && (await earlierAnswer(parts.suggestions, repeat));
+    if (earlier) return earlier;
     if (citation) await parts.citations.assertFresh(caller, citation, signal);
     const standing = await changeable(parts, topic, call);
     const change = changeOf(request);
@@ -106,7 +109,7 @@ export async function submit(parts: Parts, request: Suggestion, call: Call): Pro
     const { head, pushed } = await send(parts.vcs, topic, change, standing, onBehalf(call));
     const pull = await propose(parts.vcs, { ...topic, record }, words, standing, onBehalf(call));
     const submitted = { ...topic, ...pull, head, pushed };
-    const data = { ...submitted, citation, task: caller.task?.id };
+    const data = { ...submitted, citation, task: caller.task?.id, repeat };
     await note({ type: suggestionSubmitted, outcome: "accepted", data });
     return submitted;
   } catch (error) {
@@ -119,6 +122,18 @@ export async function submit(parts: Parts, request: Suggestion, call: Call): Pro
     });
     throw error;
   }
+}
+
+function repeatOf(request: Suggestion, { origin }: Call): Repeat | undefined {
+  const { idempotency_key: key } = request;
+  if (key === undefined) return undefined;
+  return { key: digest([origin.actor, origin.onbehalfof, key]), hash: digest(request) };
+}
+
+async function earlierAnswer(suggestions: Suggestions, { key, hash }: Repeat) {
+  const answer = (await suggestions.read(shard))?.state.answers.get(key);
+  if (!answer || answer.hash === hash) return answer?.submitted;
+  throw new FleetlogError("IDEMPOTENCY_KEY_REUSED", "this key was used for another suggestion");
 }
 
 function citationOf({ record, based_on }: Suggestion): Citation | undefined {
@@ -135,7 +150,7 @@ function wordsFor(request: Suggestion, change: Change, standing: Standing, call:
   const { caller, origin } = call;
   if (caller.task?.pullRequest) return undefined;
   const { open, closed, spent } = standing;
-  const id = hash("sha256", change.identity).slice(0, 16);
+  const id = digest(change.identity);
   const done =
     spent?.revision === change.builtOn ? spent : closed.find((one) => carries(one.body, id));
   if (done && !open) throw closedMeanwhile(done);

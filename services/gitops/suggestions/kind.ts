@@ -1,9 +1,12 @@
 import { hash } from "node:crypto";
-import type { Stored } from "../../../schemas/envelope.ts";
+import type { Envelope, Stored } from "../../../schemas/envelope.ts";
 import {
   type Citation,
+  type Merged,
+  type Submitted,
   type SuggestionFact,
   suggestionLapsed,
+  suggestionMerged,
   suggestionOutdated,
   suggestionRequested,
   suggestionSubmitted,
@@ -17,10 +20,15 @@ import {
   subjectOf,
   type Table,
 } from "../../../streams/index.ts";
+import { nameOf } from "../conventions.ts";
 
 /** No submit takes this long. Until then its pull request may be there and not yet in the log. */
 export const submitMs = 15 * 60_000;
-const rememberPushesMs = 30 * 86_400_000;
+export const rememberDays = 90;
+
+export function isForgotten(since: string, time: string): boolean {
+  return after(since, rememberDays * 86_400_000) <= time;
+}
 
 /** A citation that held when it was submitted. It starts before anything is sent to GitHub. */
 export interface Watch extends Topic, Citation {
@@ -35,23 +43,38 @@ export interface SuggestionsState {
   watches: Table<Watch>;
   /** By task: the commits that it sent up. */
   pushes: Table<{ heads: readonly string[]; since: string }>;
+  /** By idempotency key. */
+  answers: Table<{ hash: string; submitted: Submitted; since: string }>;
+  /** By `OWNER/NAME#NUMBER`: those with a record, until they are merged. */
+  pulls: Table<Pick<Envelope, "record" | "onbehalfof" | "correlationid"> & { since: string }>;
 }
 
 export type Command =
   | { note: SuggestionFact }
+  | { merged: Merged }
   | { outdate: string; moved: Moved[] }
   | { lapse: string; reason: string };
 
+export function digest(value: unknown): string {
+  return hash("sha256", JSON.stringify(value)).slice(0, 24);
+}
+
 export function digestOf({ record, based_on }: Citation): string {
-  return hash("sha256", [record, ...based_on.toSorted()].join(" ")).slice(0, 16);
+  return digest([record, based_on.toSorted()]);
 }
 
 export function keyOf({ repository, branch }: Topic, citation: Citation): string {
   return `${repository} ${branch} ${digestOf(citation)}`;
 }
 
-function decide(state: SuggestionsState, command: Command): SuggestionFact[] {
+function decide(state: SuggestionsState, command: Command, time: string): SuggestionFact[] {
   if ("note" in command) return [command.note];
+  if ("merged" in command) {
+    const pull = state.pulls.get(nameOf(command.merged));
+    if (!pull || isForgotten(pull.since, time)) return [];
+    const { since: _, ...about } = pull;
+    return [{ type: suggestionMerged, ...about, data: command.merged }];
+  }
   const watch = state.watches.get("outdate" in command ? command.outdate : command.lapse);
   if (!watch) return [];
   const { repository, branch, number, record, based_on, opensBy } = watch;
@@ -63,12 +86,22 @@ function decide(state: SuggestionsState, command: Command): SuggestionFact[] {
   return [{ type: suggestionOutdated, record, data: { ...data, moved, opens_by: opensBy } }];
 }
 
-function evolve({ watches, pushes }: SuggestionsState, event: Stored<SuggestionFact>): void {
-  const { repository, branch, citation } = event.data;
-  if (event.type === suggestionSubmitted && event.data.task && event.data.pushed) {
-    const heads = [...(pushes.get(event.data.task)?.heads ?? []), event.data.head];
-    pushes.set(event.data.task, { heads, since: event.time });
+function evolve(state: SuggestionsState, event: Stored<SuggestionFact>): void {
+  evolveWatches(state, event);
+  if (event.type === suggestionMerged) state.pulls.delete(nameOf(event.data));
+  if (event.type !== suggestionSubmitted) return;
+  const { time: since, record, actor, onbehalfof = actor, correlationid } = event;
+  const { task, repeat, citation: _, ...submitted } = event.data;
+  if (record) state.pulls.set(nameOf(submitted), { record, onbehalfof, correlationid, since });
+  if (repeat) state.answers.set(repeat.key, { hash: repeat.hash, submitted, since });
+  if (task && submitted.pushed) {
+    const heads = [...(state.pushes.get(task)?.heads ?? []), submitted.head];
+    state.pushes.set(task, { heads, since });
   }
+}
+
+function evolveWatches({ watches }: SuggestionsState, event: Stored<SuggestionFact>): void {
+  const { repository, branch, citation } = event.data;
   if (!citation) return;
   const key = keyOf(event.data, citation);
   const watch = watches.get(key);
@@ -91,12 +124,12 @@ export const suggestionsKind: AggregateKind<SuggestionsState, Command, Suggestio
   stream: "DECISIONS",
   prefix: subjectOf("DECISIONS", "suggestions"),
   stateVersion: 1,
-  initial: () => ({ watches: new Map(), pushes: new Map() }),
-  decide: (state, command) => ({ facts: decide(state, command), result: undefined }),
+  initial: () => ({ watches: new Map(), pushes: new Map(), answers: new Map(), pulls: new Map() }),
+  decide: (state, command, time) => ({ facts: decide(state, command, time), result: undefined }),
   evolve,
-  compact({ pushes }, time) {
-    for (const [task, { since }] of pushes) {
-      if (after(since, rememberPushesMs) <= time) pushes.delete(task);
+  compact({ pushes, answers, pulls }, time) {
+    for (const table of [pushes, answers, pulls]) {
+      for (const [key, { since }] of table) if (isForgotten(since, time)) table.delete(key);
     }
   },
 };

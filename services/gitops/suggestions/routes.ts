@@ -85,6 +85,7 @@ const advice: Partial<Record<ErrorCode, string>> = {
     "Nothing was sent. Call read_record, and decide again from what it says now. Do not resend this with only the versions changed.",
   BRANCH_DIVERGED:
     "Nothing was sent. Call read_repository with this branch, make your change to the files as they are now, and give its revision.",
+  EDIT_MISMATCH: "Nothing was sent. Read the file again, and quote enough of it to be unique.",
   PULL_REQUEST_CLOSED: "Do not open another unless you are asked to. Say what happened.",
   FORBIDDEN: "Do not try again. Put the change that you recommend in your answer.",
 };
@@ -101,7 +102,7 @@ export function suggestionTools(tools: Tools, partsOf: PartsOf): void {
   tools.add({
     name: "submit_suggestion",
     description:
-      "The only way to change infrastructure: commits files to a branch, and opens or extends its pull request for people to review. Use it only when someone asked for the change; a recommendation belongs in your answer. It is safe to repeat. Give the url in your answer.",
+      "The only way to change infrastructure: commits whole files or edits to a branch, and opens or extends its pull request for people to review. Use it only when someone asked for the change; a recommendation belongs in your answer. It is safe to repeat. Give the url in your answer.",
     input: FilesSuggestion,
     readOnly: false,
     call: served(partsOf, submit),

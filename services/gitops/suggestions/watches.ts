@@ -1,18 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { splitRecord } from "../../../schemas/names.ts";
 import { type Outdated, suggestionOutdated } from "../../../schemas/suggestions.ts";
-import { elapsedMs } from "../../../schemas/time.ts";
 import { lastSequence, type ReactorKind, subjectOf } from "../../../streams/index.ts";
 import type { OwnApi } from "../../runtime/own-api.ts";
 import type { Vcs } from "../../runtime/vcs.ts";
 import { gitopsActor, patience, shard } from "../conventions.ts";
 import { isGone, movedSince } from "./citations.ts";
 import { cites, outdatedComment } from "./description.ts";
-import { digestOf, keyOf, type Suggestions, type Watch } from "./kind.ts";
+import {
+  digestOf,
+  isForgotten,
+  keyOf,
+  rememberDays,
+  type Suggestions,
+  type Watch,
+} from "./kind.ts";
 import { standingOf } from "./rules.ts";
 
 const lookEveryMs = 250;
-const watchDays = 90;
 
 /**
  * Compares each citation with its record as it is now, whenever the class has been written to.
@@ -48,8 +53,8 @@ async function look(
   const { onbehalfof, correlationid, since } = watch;
   const origin = { actor: gitopsActor, onbehalfof, correlationid };
   const lapse = (reason: string) => suggestions.execute(shard, { lapse: key, reason }, origin);
-  if (elapsedMs(since, new Date().toISOString()) > watchDays * 86_400_000)
-    return lapse(`it was watched for ${watchDays} days`);
+  if (isForgotten(since, new Date().toISOString()))
+    return lapse(`it was watched for ${rememberDays} days`);
   try {
     const moved = await movedSince(api, watch, signal);
     if (moved.length > 0) await suggestions.execute(shard, { outdate: key, moved }, origin);

@@ -7,7 +7,7 @@ import { cleanup } from "../../support/servers.ts";
 
 describe("requests on GitHub", () => {
   const defer = cleanup(after);
-  const services = ["github", "gateway", "broker", "gitops", "forensics"];
+  const services = ["github", "gateway", "broker", "gitops"];
   const env = { PR_AGENT_MAX_PER_TICK: "100", PR_AGENT_MAX_REFUSALS_PER_PR: "2" };
   let rig;
   let repo;

@@ -9,6 +9,7 @@ import { reviewsKind } from "../../../services/gitops/reviews/kind.ts";
 import { isHeard } from "../../../services/gitops/reviews/scope.ts";
 import { triggerOf } from "../../../services/gitops/reviews/trigger.ts";
 import { cites, describe as described } from "../../../services/gitops/suggestions/description.ts";
+import { hasEdits, withEdits } from "../../../services/gitops/suggestions/edits.ts";
 import { markersIn } from "../../../services/runtime/markdown.ts";
 import { times } from "../../support/eventually.ts";
 
@@ -156,6 +157,33 @@ describe("deciding on requests", () => {
     reviewsKind.compact(state, after(start, 31 * 86_400_000));
     const { requests, tasks, parked, refusals } = state;
     assert.deepEqual([...requests, ...tasks, ...parked, ...refusals], []);
+  });
+});
+
+describe("edits", () => {
+  it("keep a file's line ends, and are known once they are there", () => {
+    const edits = [{ find: "a: 1\nb: 2\n", replace: "a: 1\nb: 2\nc: 3\n" }];
+    const edited = withEdits("f", "a: 1\r\nb: 2\r\n", edits);
+    assert.deepEqual([edited, hasEdits(edited, edits)], ["a: 1\r\nb: 2\r\nc: 3\r\n", true]);
+  });
+
+  it("that shorten a text are not taken for a repeat", () => {
+    assert.equal(
+      hasEdits("replicas: 10", [{ find: "replicas: 10", replace: "replicas: 1" }]),
+      false,
+    );
+  });
+
+  it("replace one place, or are refused", () => {
+    const text = fc.string({ unit: fc.constantFrom("a", "b", "$&", "\n"), minLength: 1 });
+    fc.assert(
+      fc.property(text, text, text, (content, find, replace) => {
+        const edit = () => withEdits("f", content, [{ find, replace }]);
+        const places = times(content.length, (at) => content.startsWith(find, at)).filter(Boolean);
+        if (places.length === 1) assert.equal(edit(), content.split(find).join(replace));
+        else assert.throws(edit, { code: "EDIT_MISMATCH" });
+      }),
+    );
   });
 });
 

@@ -9,7 +9,7 @@ import { adminKey, request, sharedContext } from "../../support/stack.ts";
 
 describe("suggestions", () => {
   const defer = cleanup(after);
-  const services = ["records", "broker", "gitops", "forensics"];
+  const services = ["records", "github", "broker", "gitops"];
   let rig;
   let repo;
   let github;
@@ -191,6 +191,48 @@ describe("suggestions", () => {
       assert.deepEqual([(await amend("a")).body.pushed, pull.body], [true, body]);
       repo.close("alice", number);
       assert.equal(await errorOf(amend("b")), "PULL_REQUEST_CLOSED");
+    });
+
+    it("edits around a human's commit, once, and logs the merge with its record", async () => {
+      const token = tokenFor({ asker: "user:ann", record: "incidents/m" });
+      const edit = (find, replace, rest = {}) =>
+        rig.submit(
+          "edits",
+          { files: [{ path: "README.md", edits: [{ find, replace }] }], ...rest },
+          token,
+        );
+      const first = await edit("Hi\n", "Hi\n$& you\n", { idempotency_key: "k" });
+      const { branch, number, url } = first.body;
+      assert.equal((await edit("Hi\n", "Hi\n$& you\n")).body.pushed, false);
+      repo.push(branch, { "README.md": "Hi\n$& you\nand you\n" }, { by: "alice" });
+      assert.deepEqual(await edit("Hi\n", "Hi\n$& you\n", { idempotency_key: "k" }), first);
+      assert.equal(
+        await errorOf(edit("a", "b", { idempotency_key: "k" })),
+        "IDEMPOTENCY_KEY_REUSED",
+      );
+      assert.equal(await errorOf(edit("you", "me")), "EDIT_MISMATCH");
+      assert.equal(await errorOf(edit("Hi", "[REDACTED_SECRET]")), "INVALID_REQUEST");
+      await edit("and you", "and me");
+      assert.equal(repo.read(branch, "README.md"), "Hi\n$& you\nand me\n");
+
+      github.sendWebhooksTo(stack.url);
+      const commit = repo.merge("alice", number);
+      await github.redeliver(github.deliveries.at(-1));
+      github.sendWebhooksTo(undefined);
+      await eventually(async () => {
+        const merges = await rig.events("decisions.suggestions.0", (e) =>
+          e.type.includes("merged"),
+        );
+        assert.deepEqual(
+          merges.map(({ record, data }) => [record, data]),
+          [
+            [
+              "incidents/m",
+              { repository: repo.name, branch, number, url, commit, paths: ["README.md"] },
+            ],
+          ],
+        );
+      });
     });
 
     it("opens one pull request, whichever step fails and however often it is repeated", async () => {
