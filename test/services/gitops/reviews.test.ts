@@ -209,7 +209,10 @@ describe("requests on GitHub", () => {
       github.advance(3 * 3600);
       missed = repo.comment("alice", pull.number, "/agent two");
       await new Promise((restarted) => {
-        const restart = () => rig.stack.restart({ FLEETLOG_GITHUB_POLL_SECONDS: "0.2" });
+        const restart = async () => {
+          await rig.stack.host.stop();
+          await rig.stack.replica(services, { FLEETLOG_GITHUB_POLL_SECONDS: "0.2" });
+        };
         github.after(/POST .*comments$/, (response) => {
           restarted(restart());
           response.destroy();

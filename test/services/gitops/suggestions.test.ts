@@ -319,7 +319,7 @@ describe("suggestions", () => {
       await stack.host.stop();
       const records = await stack.replica(["records"]);
       await stack.as("diagnoser", records.url).write("incidents/down", plan("other", 1));
-      await stack.restart();
+      stack.host = await stack.replica();
       await rig.saidOnce(down);
       await rig.idle("outdated-plans");
       assert.deepEqual(
