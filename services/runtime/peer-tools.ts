@@ -1,10 +1,10 @@
 import type { FastifyRequest } from "fastify";
-import { FleetlogError } from "../../schemas/errors.ts";
 import type { Http } from "./http.ts";
 import { forward, forwardedHeader, type Peers } from "./peers.ts";
 
 const servicesWithTools = ["records", "broker", "gitops", "audit", "forensics"];
 const listTimeoutMs = 5000;
+const invalidParams = -32602;
 
 interface Listed {
   name: string;
@@ -58,7 +58,8 @@ export function routeTools(http: Http, peers: Peers, ownUrl: () => string): void
       method === "tools/call"
         ? owners.get(params?.name ?? "")
         : (peers.urlOf("records") ?? ownUrl());
-    if (!url) throw new FleetlogError("NOT_FOUND", "no service that is up has this tool");
+    const error = { code: invalidParams, message: "no service that is up has this tool" };
+    if (!url) return reply.send({ jsonrpc: "2.0", id, error });
     if (url !== ownUrl()) await forward(url, request, reply, JSON.stringify(request.body ?? null));
   });
 }

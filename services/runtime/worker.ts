@@ -87,6 +87,8 @@ export class Job {
 
   /** @internal */
   async run(handler: Handler, abandoned: AbortSignal): Promise<void> {
+    // It came as the worker stopped. Its lease will run out, as if it had been begun.
+    if (abandoned.aborted) return;
     const abandon = () => this.#abort.abort(abandoned.reason);
     abandoned.addEventListener("abort", abandon);
     const timer = setTimeout(() => void this.#listen(), firstSyncMs);

@@ -102,15 +102,7 @@ describe("the built-in agent", () => {
     ];
     scripted({ calls }, "I could not.");
     assert.deepEqual(await ask("try everything"), ["completed", "I could not."]);
-    const errors = errorsOf(model.requests[1]);
-    assert.match(errors.splice(2, 1)[0], /record/);
-    assert.deepEqual(errors, [
-      "UNKNOWN_TOOL",
-      "INVALID_REQUEST",
-      "FORBIDDEN",
-      "FORBIDDEN",
-      "HOLDS_A_SECRET",
-    ]);
+    assert.deepEqual(errorsOf(model.requests[1]), ["UNKNOWN_TOOL", "INVALID_REQUEST", "INVALID_REQUEST", "FORBIDDEN", "FORBIDDEN", "HOLDS_A_SECRET"]);
     assert.doesNotMatch(
       JSON.stringify(await collect(stack.admin.replay())),
       /ghp_a1|the-model-key/,
@@ -154,13 +146,12 @@ describe("the built-in agent", () => {
 
   it("waits as long as it is told to, and comes through a stream that breaks off", async () => {
     scripted(
-      { status: 429, headers: { "retry-after-ms": "700" } },
+      { text: "half an ans", cut: true }, { status: 429, headers: { "retry-after-ms": "700" } },
       { status: 503, error: { message: "retry in 5ms" } },
-      { text: "half an ans", cut: true },
       "Here.",
     );
     assert.deepEqual(await ask("hello"), ["completed", "Here."]);
-    assert.ok(model.requests[1].atMs - model.requests[0].atMs >= 690);
+    assert.ok(model.requests[2].atMs - model.requests[1].atMs >= 690);
   });
 
   it("says why it stops: five tries, a wait of over ten minutes, a lasting refusal, an endless answer", async () => {
