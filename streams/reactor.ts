@@ -111,7 +111,9 @@ export class Reactor<Input> {
       // One commit at a time among all replicas, so that intents keep the order of their causes.
       max_ack_pending: 1,
     });
-    const messages = await client.consumers.getPullConsumerFor(info).consume({ max_messages: 1 });
+    // A pull that was with a leader that has died is noticed only by its heartbeats.
+    const pulls = { max_messages: 1, expires: 4000, idle_heartbeat: 1000 };
+    const messages = await client.consumers.getPullConsumerFor(info).consume(pulls);
     const close = () => void messages.close();
     for (const ending of [signal, lost]) ending.addEventListener("abort", close);
     this.#subscribed = true;

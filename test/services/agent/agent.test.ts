@@ -102,7 +102,14 @@ describe("the built-in agent", () => {
     ];
     scripted({ calls }, "I could not.");
     assert.deepEqual(await ask("try everything"), ["completed", "I could not."]);
-    assert.deepEqual(errorsOf(model.requests[1]), ["UNKNOWN_TOOL", "INVALID_REQUEST", "INVALID_REQUEST", "FORBIDDEN", "FORBIDDEN", "HOLDS_A_SECRET"]);
+    assert.deepEqual(errorsOf(model.requests[1]), [
+      "UNKNOWN_TOOL",
+      "INVALID_REQUEST",
+      "INVALID_REQUEST",
+      "FORBIDDEN",
+      "FORBIDDEN",
+      "HOLDS_A_SECRET",
+    ]);
     assert.doesNotMatch(
       JSON.stringify(await collect(stack.admin.replay())),
       /ghp_a1|the-model-key/,
@@ -146,7 +153,8 @@ describe("the built-in agent", () => {
 
   it("waits as long as it is told to, and comes through a stream that breaks off", async () => {
     scripted(
-      { text: "half an ans", cut: true }, { status: 429, headers: { "retry-after-ms": "700" } },
+      { text: "half an ans", cut: true },
+      { status: 429, headers: { "retry-after-ms": "700" } },
       { status: 503, error: { message: "retry in 5ms" } },
       "Here.",
     );

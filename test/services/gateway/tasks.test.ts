@@ -16,16 +16,29 @@ describe("tasks", () => {
   let worker;
   let executorKey;
 
-  const tokenFor = (id, key = executorKey) => request(stack.url, key, "POST", `/v1/tasks/${id}/token`, {});
+  const tokenFor = (id, key = executorKey) =>
+    request(stack.url, key, "POST", `/v1/tasks/${id}/token`, {});
   const ask = (id, platform, rest = {}) =>
-    appendMessage(new Appender(stack.host.runtime.log, "CHAT"), id, { actor: "github:octocat" }, {
-      conversation: `${platform}:c`, address: { platform, channel: "c" }, text: id, grants: [], ...rest,
-    });
+    appendMessage(
+      new Appender(stack.host.runtime.log, "CHAT"),
+      id,
+      { actor: "github:octocat" },
+      {
+        conversation: `${platform}:c`,
+        address: { platform, channel: "c" },
+        text: id,
+        grants: [],
+        ...rest,
+      },
+    );
 
   before(async () => {
     slack = await Slack.start(defer);
     const config = { executor: { bus: "worker" }, incidents: { platform: "slack", channel: "C1" } };
-    stack = await startStack(defer, { services: ["gateway"], env: { ...slack.env, FLEETLOG_CHAT: await chatFile(defer, config) } });
+    stack = await startStack(defer, {
+      services: ["gateway"],
+      env: { ...slack.env, FLEETLOG_CHAT: await chatFile(defer, config) },
+    });
     await stack.addIncidents();
     executorKey = (await stack.admin.createKey("diagnoser", ["tasks", "forensics"])).token;
     worker = startWorker(defer, stack.nats.url);
@@ -62,7 +75,10 @@ describe("tasks", () => {
     });
     const first = await worker.next();
     const { token } = (await tokenFor(taskIdOf("first"))).body;
-    assert.deepEqual((await new Client(stack.url, { token }).whoami()).task.pullRequest, pullRequest);
+    assert.deepEqual(
+      (await new Client(stack.url, { token }).whoami()).task.pullRequest,
+      pullRequest,
+    );
     await assert.rejects(first.ask("Nobody can answer this."), { name: "AbortError" });
     first.finish("late");
     for (const text of ["stop", "third"]) {

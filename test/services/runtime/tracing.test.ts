@@ -13,20 +13,34 @@ describe("traces", () => {
 
   it("are off without a collector", async () => {
     const endpoint = { OTEL_EXPORTER_OTLP_ENDPOINT: "http://127.0.0.1:2" };
-    for (const env of [{}, { ...endpoint, OTEL_SDK_DISABLED: "true" }, { ...endpoint, OTEL_TRACES_EXPORTER: "none" }])
+    for (const env of [
+      {},
+      { ...endpoint, OTEL_SDK_DISABLED: "true" },
+      { ...endpoint, OTEL_TRACES_EXPORTER: "none" },
+    ])
       assert.equal(await startTracing([], env), undefined);
   });
 
   it("follow a chat message through the log to the agent, the broker and the reply", async () => {
-    const [nats, slack, collector] = [await testNats(defer), await Slack.start(defer), await traceCollector(defer)];
+    const [nats, slack, collector] = [
+      await testNats(defer),
+      await Slack.start(defer),
+      await traceCollector(defer),
+    ];
     const model = await scriptedModel(defer, ({ results }) =>
-      results.length > 0 ? "I may not." : { calls: [["run_command", { argv: ["kubectl", "delete", "pod", "payments"] }]] },
+      results.length > 0
+        ? "I may not."
+        : { calls: [["run_command", { argv: ["kubectl", "delete", "pod", "payments"] }]] },
     );
     const env = {
-      ...slack.env, ...model.env, ...collector.env,
+      ...slack.env,
+      ...model.env,
+      ...collector.env,
       NATS_URL: nats.url,
       OTEL_SERVICE_NAME: "fleet-east",
-      FLEETLOG_CHAT: await chatFile(defer, { users: { oncall: { slack: "U1", grants: ["exec"] } } }),
+      FLEETLOG_CHAT: await chatFile(defer, {
+        users: { oncall: { slack: "U1", grants: ["exec"] } },
+      }),
     };
     const server = new Launched(["serve", "gateway", "agent", "broker", "--port", "0"], { env });
     defer(() => server.stop("SIGKILL"));
@@ -35,7 +49,7 @@ describe("traces", () => {
     await eventually(() => assert.deepEqual(slack.texts(thread), ["I may not."]));
     assert.equal(await server.stop(), 0);
 
-    const root = collector.spans.find(({ name }) => name === "receive slack" );
+    const root = collector.spans.find(({ name }) => name === "receive slack");
     const tool = collector.spans.find(({ name }) => name === "tools/call run_command");
     const trace = collector.spans.filter(({ traceId }) => traceId === tool.traceId);
     const parentOf = (span) => trace.find(({ spanId }) => spanId === span.parentSpanId)?.name ?? "";
@@ -49,7 +63,10 @@ describe("traces", () => {
       "receive slack > task",
     ]);
     assert.match(root.attributes["user.id"], /^hmac:/);
-    assert.deepEqual([root.attributes["chat.space_id"], root.attributes["chat.thread_id"]], ["C1", thread]);
+    assert.deepEqual(
+      [root.attributes["chat.space_id"], root.attributes["chat.thread_id"]],
+      ["C1", thread],
+    );
     assert.equal(tool.attributes["session.id"], root.attributes["session.id"]);
     assert.equal(root.resource["service.name"], "fleet-east");
     assert.match(model.requests[0].headers.traceparent, new RegExp(tool.traceId));
