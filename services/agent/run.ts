@@ -158,7 +158,7 @@ async function work(
   const { token } = await patiently(signal, () =>
     agent.api<IssuedToken>(`/v1/tasks/${task.id}/token`, call),
   );
-  const toolbox = await Toolbox.open(agent.runtime.url(), token, task.id, signal);
+  const toolbox = await Toolbox.open(agent.runtime.url(), { token, traceparent }, task.id, signal);
   try {
     return await new Run(agent, job, journal, toolbox, traceparent).toTheEnd();
   } catch (error) {

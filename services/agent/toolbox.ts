@@ -33,12 +33,14 @@ export class Toolbox {
 
   static async open(
     url: string,
-    token: string,
+    { token, traceparent }: { token: string; traceparent?: string },
     task: string,
     signal: AbortSignal,
   ): Promise<Toolbox> {
     const client = new Client({ name: "fleetlog-agent", version });
-    const requestInit = { headers: { authorization: `Bearer ${token}` } };
+    const requestInit = {
+      headers: { authorization: `Bearer ${token}`, ...(traceparent && { traceparent }) },
+    };
     await client.connect(
       new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }),
       { signal },

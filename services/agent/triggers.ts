@@ -2,6 +2,7 @@ import { agentIdentity } from "../../schemas/agent.ts";
 import type { Effect } from "../../schemas/effects.ts";
 import type { Envelope, Origin } from "../../schemas/envelope.ts";
 import { type RecordEvent, recordWritten } from "../../schemas/record-events.ts";
+import { type Merged, suggestionMerged } from "../../schemas/suggestions.ts";
 import { Appender, type ReactorKind, subjectOf } from "../../streams/index.ts";
 import type { Runtime } from "../runtime/service.ts";
 import { appendMessage } from "../runtime/tasks.ts";
@@ -46,13 +47,29 @@ export function triggers(
       },
     ];
   };
+  const check = ({ id, record, data }: Envelope): Errand[] => {
+    const { url, commit, paths } = data as Merged;
+    const facts = JSON.stringify({ url, commit, paths: paths.slice(0, 50) });
+    const delayMs = config.agent.FLEETLOG_AGENT_CHECK_SECONDS * 1000;
+    const input = { text: `${instructions.merged}\n\n${facts}` };
+    return record ? [{ key: `merged/${id}`, target: record, input, delayMs }] : [];
+  };
   const diagnoses = {
     name: "diagnoses",
     stream: "RECORDS",
     filter: subjectOf("RECORDS", "incidents"),
     types: [recordWritten],
     plan: diagnose,
-    ensure,
   } as const;
-  return config.agent.FLEETLOG_AGENT_DIAGNOSE ? [diagnoses] : [];
+  const checks = {
+    name: "merge-checks",
+    stream: "DECISIONS",
+    filter: subjectOf("DECISIONS", "suggestions", "0"),
+    types: [suggestionMerged],
+    plan: check,
+  } as const;
+  return [...(config.agent.FLEETLOG_AGENT_DIAGNOSE ? [diagnoses] : []), checks].map((kind) => ({
+    ...kind,
+    ensure,
+  }));
 }
