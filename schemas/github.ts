@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Fact } from "./envelope.ts";
+import type { PollCursor } from "./forge.ts";
 
 /** GitHub sends nothing above 25 MB. */
 export const maxWebhookBytes = 25 * 1024 * 1024;
@@ -18,3 +19,15 @@ export type DeliveredFact = Fact<typeof webhookDelivered, { event: string; paylo
 
 /** Its data is a `GithubInput`. */
 export const inputPolled = "fleetlog.github.polled.v1";
+
+/** The id of the event that gives a merge's files. */
+export function mergeId(repository: string, number: number): string {
+  return `merge:${repository.toLowerCase()}#${number}`;
+}
+
+export const pollLeased = "fleetlog.poll.leased.v1";
+export const pollAdvanced = "fleetlog.poll.advanced.v1";
+
+export type PollFact =
+  | Fact<typeof pollLeased, { holder: string; expires_at: string }>
+  | Fact<typeof pollAdvanced, { repository: string; cursor: PollCursor }>;

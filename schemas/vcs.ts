@@ -324,7 +324,7 @@ export type ForgeChangedFact = Fact<
   }
 >;
 
-/** On `audit.broker`, with the id `proposed:OWNER/NAME#NUMBER`, which a repeat keeps. */
+/** On `audit.broker`, with the id `proposed:owner/name#NUMBER`, which a repeat keeps. */
 export const proposalOpened = "fleetlog.vcs.proposed.v1";
 export type ProposalOpenedFact = Fact<
   typeof proposalOpened,

@@ -6,6 +6,7 @@ import { asKnownError, originOf } from "../runtime/http.ts";
 import type { Runtime, Service } from "../runtime/service.ts";
 import type { Admission } from "./admission.ts";
 import { type AnyRequest, confined } from "./forge/confinement.ts";
+import { examinationsOf } from "./forge/doctor.ts";
 import { bundleTooLarge } from "./forge/failures.ts";
 import type { Forge } from "./forge/index.ts";
 import { statusOf, vcsMetrics } from "./forge/metrics.ts";
@@ -22,9 +23,14 @@ export async function startVcs(runtime: Runtime, admission: Admission): Promise<
   const { http, log, config } = runtime;
   const repositories = config.vcs.FLEETLOG_REPOSITORIES;
   const metrics = vcsMetrics(runtime.metrics);
-  let forge: Promise<Forge> | undefined;
-  const load = async () =>
-    new (await import("./forge/index.ts")).Forge(runtime, admission, metrics.sawMerged);
+  let loaded: Promise<Forge> | undefined;
+  const forge = () => {
+    loaded ??= import("./forge/index.ts").then(
+      ({ Forge }) => new Forge(runtime, admission, metrics.sawMerged),
+    );
+    return loaded;
+  };
+  runtime.doctor.add(...repositories.flatMap((managed) => examinationsOf(managed, forge)));
 
   const serve = async (verb: Verb, request: FastifyRequest) => {
     if (verb === "capabilities") return { verbs, repositories };
@@ -36,8 +42,7 @@ export async function startVcs(runtime: Runtime, admission: Admission): Promise<
       throw new FleetlogError("OBSERVE_ONLY", "fleetlog only observes, so it changes nothing");
     }
     const asked = { managed, origin: originOf(request), signal: hangUpOf(request) };
-    forge ??= load();
-    return (await forge).run(verb, body as never, asked);
+    return (await forge()).run(verb, body as never, asked);
   };
 
   for (const verb of verbs) {
@@ -62,7 +67,7 @@ export async function startVcs(runtime: Runtime, admission: Admission): Promise<
     metrics.count("other", "error");
     throw new FleetlogError("NOT_FOUND", `no such verb; there are ${verbs.join(", ")}`);
   });
-  return { stop: async () => (await forge)?.stop() };
+  return { stop: async () => (await loaded)?.stop() };
 }
 
 const trailStatus = {

@@ -1,6 +1,7 @@
 import type { Origin } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import type { Verb, VerbRequest, VerbResult } from "../../schemas/vcs.ts";
+import { EffectFailure } from "../../streams/index.ts";
 import type { Runtime } from "./service.ts";
 
 export interface VcsCall {
@@ -33,4 +34,10 @@ export async function* snapshotPages(vcs: Vcs, request: VerbRequest<"snapshot">,
 /** Whether the broker or GitHub refused the request itself, rather than being busy or away. */
 export function isFinalRefusal(error: unknown): error is FleetlogError {
   return error instanceof FleetlogError && error.status < 500 && error.status !== 429;
+}
+
+/** For a reactor to throw, so that it waits for as long as GitHub asked. */
+export function effectFailureOf(error: unknown): unknown {
+  const seconds = error instanceof FleetlogError && Number(error.body.retry_after_seconds);
+  return seconds ? new EffectFailure(error.message, { afterMs: seconds * 1000 }) : error;
 }

@@ -9,10 +9,6 @@ function listConversation(call: Call, number: number, limit: number) {
   return call.api.list(`/issues/${number}/comments`, {}, GithubComment, limit);
 }
 
-export function listReviews(call: Call, number: number, limit: number) {
-  return call.api.list(`/pulls/${number}/reviews`, {}, GithubReview, limit);
-}
-
 function byTime(one: Comment, other: Comment): number {
   return Date.parse(one.created_at) - Date.parse(other.created_at) || one.id - other.id;
 }
@@ -60,7 +56,7 @@ export const commentVerbs: Handlers<
       await Promise.all([
         listConversation(call, number, maxComments),
         call.api.list(`/pulls/${number}/comments`, {}, GithubComment, maxComments),
-        listReviews(call, number, maxComments),
+        call.api.list(`/pulls/${number}/reviews`, {}, GithubReview, maxComments),
       ]),
     ),
 

@@ -61,6 +61,16 @@ export class Copy {
     return tipsIn(output.toString());
   }
 
+  /** Throws unless the token may push. It changes nothing. */
+  async tryPush(branch: string): Promise<void> {
+    const { failure } = await this.#talk(
+      this.git,
+      ["push", "--dry-run"],
+      [`:refs/heads/${branch}`],
+    );
+    if (failure) throw failure;
+  }
+
   /** A repository for objects that GitHub has not accepted yet. */
   async withDraft<T>(work: (draft: Git) => Promise<T>): Promise<T> {
     const folder = join(this.git.folder, "draft");

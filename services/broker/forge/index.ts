@@ -24,6 +24,7 @@ import { Copies } from "./copies.ts";
 import { fileVerbs } from "./files.ts";
 import { issueVerbs } from "./issues.ts";
 import { pollVerbs } from "./poll.ts";
+import { tryReads, tryWrites } from "./probes.ts";
 import { proposalVerbs } from "./proposals.ts";
 import { publishVerbs } from "./publish.ts";
 import { Turns } from "./turns.ts";
@@ -77,6 +78,11 @@ export class Forge {
     return this.#turns.take(`${asked.managed.repository} ${number ?? branch ?? verb}`, work);
   }
 
+  /** Throws what stands in the way of reading the repository or, with `writes`, of changing it. */
+  examine(asked: Asked, writes: boolean): Promise<string> {
+    return (writes ? tryWrites : tryReads)(this.#callOf("identity", asked));
+  }
+
   stop(): Promise<void> {
     return this.#copies.stop();
   }
@@ -99,7 +105,7 @@ export class Forge {
       changed: (what) =>
         log(randomUUID(), { type: forgeChanged, data: { verb, repository, ...what } }),
       proposed: (proposal, record) =>
-        log(`proposed:${repository}#${proposal.number}`, {
+        log(`proposed:${repository.toLowerCase()}#${proposal.number}`, {
           type: proposalOpened,
           record,
           data: redactJson({ repository, proposal }),

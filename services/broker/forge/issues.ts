@@ -38,6 +38,15 @@ async function listIssues(call: Call, query: Record<string, string>, limit: numb
   return call.api.list("/issues", query, schema, limit);
 }
 
+/** The newest are read unfiltered, so that a repeat does not hang on GitHub's filter by author. */
+async function markedIssue(call: Call, marker: string) {
+  const newest = await listIssues(call, { state: "all" }, 20);
+  const found = marked({ ...newest, complete: true }, [marker]);
+  if (found || newest.complete) return found;
+  const query = { state: "all", creator: (await call.self()).login };
+  return marked(await listIssues(call, query, maxSearched), [marker]);
+}
+
 async function viewIssue(call: Call, number: number) {
   const answer = { data: await call.api.get(`/issues/${number}`, z.unknown()) };
   const issue = parsed(IssueOnly, answer);
@@ -52,11 +61,9 @@ export const issueVerbs: Handlers<
 > = {
   async "issue-create"(call, { title, body, labels, marker }) {
     const withOwn = await ownership(call);
-    const query = { state: "all", creator: (await call.self()).login };
     const issue = { title, body: withMarker(body, marker), labels };
     const { value, created } = await findOrMake(
-      async () =>
-        marker ? marked(await listIssues(call, query, maxSearched), [marker]) : undefined,
+      async () => (marker ? markedIssue(call, marker) : undefined),
       async () => withOwn(parsed(GithubIssue, await call.api.write("POST", "/issues", issue))),
     );
     if (created) await call.changed({ number: value.number, url: value.url });

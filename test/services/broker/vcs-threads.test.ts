@@ -159,6 +159,8 @@ describe("the verbs for pull requests and issues", () => {
     github.loseReply(/POST .*issues$/);
     const { number } = (await vcs("issue-create", request)).issue;
     assert.equal((await vcs("issue-create", request)).created, false);
+    for (const _ of times(30, () => {})) repo.openIssue("bob");
+    assert.equal((await vcs("issue-create", request)).created, false);
     const { issues } = await vcs("issue-list", { labels: ["agent:audit"] });
     assert.deepEqual(
       issues.map((issue) => [issue.number, issue.own]),
@@ -279,6 +281,25 @@ describe("the verbs for pull requests and issues", () => {
     const { url } = await stack.replica(["broker"], { FLEETLOG_OBSERVE_ONLY: "true" });
     assert.equal(await refusal("proposal-create", proposal, { url }), "409 OBSERVE_ONLY");
     assert.deepEqual((await vcs("proposal-list", {}, { url })).proposals, []);
+  });
+
+  it("tells the doctor what the token may do, and changes nothing", async () => {
+    const { repo } = fresh();
+    const token = github.tokenFor("bob");
+    const permissions = { contents: "write", issues: "write", pull_requests: "write" };
+    github.tokens.get(token).permissions = permissions;
+    const env = { FLEETLOG_REPOSITORIES: repo.name, FLEETLOG_GITHUB_TOKEN: token };
+    const { runtime } = await stack.replica(["broker"], env);
+    const examine = async () =>
+      (await runtime.doctor.examine({ live: true }))
+        .filter(({ name }) => name.startsWith("github acme"))
+        .map(({ status }) => status);
+    assert.deepEqual(await examine(), ["ok", "ok"]);
+    for (const name of Object.keys(permissions)) {
+      github.tokens.get(token).permissions = { ...permissions, [name]: "read" };
+      assert.deepEqual(await examine(), ["ok", "fail"], name);
+    }
+    assert.deepEqual([repo.threads, repo.branches], [[], ["main"]]);
   });
 
   it("counts requests in a closed vocabulary, and has no verb that merges", async () => {

@@ -210,7 +210,8 @@ export class Repository extends Branches {
 
   #announceComment(by, comment, action) {
     const thread = this.thread(comment.number);
-    thread.updated_at = this.github.now;
+    // GitHub cannot be relied on to do this for the other kinds.
+    if (comment.kind === "conversation") thread.updated_at = this.github.now;
     this.github.announce(this, by, commentEvents[comment.kind], () => ({
       action,
       [comment.kind === "review" ? "review" : "comment"]: commentShape(this, comment),

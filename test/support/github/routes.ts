@@ -52,7 +52,7 @@ function update(threadIn, shape) {
   };
 }
 
-function createPull({ repo, login, body: { head, base, title, body, draft } }) {
+function createPull({ repo, login, body: { head = "", base, title, body, draft } }) {
   const branch = head.split(":").at(-1);
   const refuse = (message) => invalid("PullRequest", "custom", { message });
   checkText("PullRequest", { title, body }, ["title"]);

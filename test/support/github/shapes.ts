@@ -155,7 +155,7 @@ export function commentShape(repo, comment) {
     original_position: 1,
     diff_hunk: "@@ -1 +1 @@",
     original_commit_id: thread.revision,
-    pull_request_review_id: null,
+    pull_request_review_id: comment.reviewId ?? null,
   };
 }
 
