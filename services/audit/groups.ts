@@ -13,7 +13,7 @@ export interface Group {
   branch: string;
   /** Those that the last run saw, the most severe first. */
   findings: Tracked[];
-  /** The newest on its branch, and the newest that names each of its findings. */
+  /** The latest on its branch, and the latest that names each of its findings. */
   pulls: Pull[];
 }
 
@@ -64,8 +64,8 @@ export class Board {
     const open = inLedgerOrder(findings.filter(isOpen));
     this.seen = open.filter(({ standing }) => standing === "seen");
     this.carried = open.filter(({ standing }) => standing !== "seen");
-    // The last one in wins: an open one, or else the newest.
-    const rank = (pull: Pull) => Number(pull.state === "open");
+    // The last one in wins: an open one, or else the last to be closed.
+    const rank = ({ closed_at }: Pull) => Date.parse(closed_at ?? "9999");
     for (const pull of pulls.toSorted((a, b) => rank(a) - rank(b) || a.number - b.number)) {
       const block = readBlock(pull.body);
       const ids = block?.scheme === idScheme ? block.ids : [];

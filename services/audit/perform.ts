@@ -3,7 +3,7 @@ import type { SeenIssue } from "../../schemas/vcs.ts";
 import type { LedgerAction, OpenLedger, OpenPull, PullAction } from "./actions.ts";
 import { colorOf, staleLabel } from "./labels.ts";
 import type { Broker } from "./observe.ts";
-import { commitPrefix } from "./pull-text.ts";
+import { commitPrefix, keptComment } from "./pull-text.ts";
 import type { Held, Pull } from "./situation.ts";
 
 /** Carries actions out through the broker. Each is safe to repeat. */
@@ -69,12 +69,18 @@ export class Performer {
       await this.broker("branch-delete", { branch, revision });
       revision = null;
     }
-    // A person may have amended a proposal that was never merged, and then theirs stands.
-    const mayBeAmended = revision !== null && last?.state !== "merged";
-    if (!mayBeAmended) await this.#commit(action, revision);
+    const isFree =
+      revision === null ||
+      last?.state === "merged" ||
+      (revision === last?.revision && (await this.#isAllOurs(last)));
+    if (isFree) await this.#commit(action, revision);
     await this.#ensureLabels(labels);
     const { proposal } = await this.broker("proposal-create", { branch, title, body, labels });
-    if (mayBeAmended && (await this.#isAllOurs(proposal))) await this.#commit(action, revision);
+    if (isFree) return proposal;
+    // Only a pull request shows whose commits a branch has. A person's version of the fix stands.
+    const kept = { number: proposal.number, body: keptComment, marker: "audit-kept" };
+    if (await this.#isAllOurs(proposal)) await this.#commit(action, revision);
+    else await this.broker("proposal-comment", kept);
     return proposal;
   }
 

@@ -63,3 +63,6 @@ export function persistsComment(findings: readonly Tracked[]): string {
     listed(findings, { rows: 50, characters: 10_000 }, ({ id }) => `- \`${id}\``),
   );
 }
+
+export const keptComment =
+  "A person has committed to this branch, so it is proposed as it stands. Check that it still fixes the findings above.";

@@ -20,6 +20,8 @@ import { clip } from "./text.ts";
 
 /** Each attempt does all that is outstanding, so a long wait would hold up commands as well. */
 const maxRetryMs = 30_000;
+/** For about a day. The next run or command takes up what is left. */
+const maxAttempts = 3000;
 
 /** Publishes after each run and each request, for one stream at a time. */
 export function ledgerReactor(audits: Audits): ReactorKind<{ commented?: number }> {
@@ -40,7 +42,11 @@ export function ledgerReactor(audits: Audits): ReactorKind<{ commented?: number 
       if (!stream) return;
       const finished = await publish(audits, stream, { origin, signal, ...input }).catch(
         async (error) => {
-          const data = { audit, reason: clip(messageOf(error), 1000), final: isLasting(error) };
+          const data = {
+            audit,
+            reason: clip(messageOf(error), 1000),
+            final: isLasting(error) || attempt >= maxAttempts,
+          };
           if (attempt === 1 || data.final)
             await audits.store.execute(audit, { note: { type: publishingFailed, data } }, origin);
           const afterMs = Math.min(maxRetryMs, 250 * 2 ** attempt);

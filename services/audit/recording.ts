@@ -1,18 +1,20 @@
 import { type AuditFact, findingChanged, fixChanged, type Tracked } from "../../schemas/audits.ts";
+import { workloadOf } from "../runtime/workloads.ts";
 import type { Assessment } from "./assess.ts";
 import { bareCluster } from "./identity.ts";
 
 /** Leaves room in a commit of 1 MiB for the envelopes, with the longest origin. */
 const maxPartBytes = 900 * 1024;
 const envelopeBytes = 1200;
-const workloadKinds = /^(Deployment|StatefulSet|DaemonSet|CronJob|Job|Pod|ReplicaSet)\/(.+)$/i;
 
 /** As events about the same workload have them, and short enough for an index. */
 function placeOf({ cluster, namespace, object }: Tracked) {
+  const [kind = "", name = ""] = object.split("/");
+  const isWorkload = namespace && kind !== "Namespace";
   return {
     cluster: bareCluster(cluster).slice(0, 253),
     namespace: namespace?.slice(0, 253),
-    workload: workloadKinds.exec(object)?.[2]?.slice(0, 253),
+    workload: isWorkload ? workloadOf(kind, name.slice(0, 253)) : undefined,
   };
 }
 

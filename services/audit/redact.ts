@@ -11,7 +11,10 @@ const field = /^([ \t]*(?:- +)?)(["']?)([\w./-]{1,253})\2:(?:[ \t]+(.*))?$/s;
 
 const quoted = /"(?:[^"\\]|\\.){0,8192}"/.source;
 const inlineRules: [RegExp, (found: string, before: string, value: string) => string][] = [
-  [/(\b(?:data|stringData)\\?"?: {0,8})(\{[^{}]+\}?)/g, (_, before) => `${before}{${mark}}`],
+  [
+    /(\b(?:data|stringData)\\?"?: {0,8})(\{[^{}\n]+\}?|map\[[^\]\n]+\]?)/g,
+    (_, before) => `${before}{${mark}}`,
+  ],
   [
     new RegExp(
       `(${secretWord}\\\\?"?, {0,8}\\\\?"?value\\\\?"?: {0,8}|${secretWord}\\\\?": {0,8})(${quoted}|[^\\s,{}[\\]]+)`,

@@ -7,6 +7,7 @@ import {
 } from "../../schemas/audits.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
+import { later } from "../../schemas/time.ts";
 import { describe } from "./actions.ts";
 import { brokerUnavailable } from "./inputs.ts";
 import { brokerOf, Observer } from "./observe.ts";
@@ -38,7 +39,8 @@ export async function remediate(
   });
   if (refusals.length > 0) throw new FleetlogError("NOT_PROMOTABLE", refusals.join("\n"));
   const id = randomBytes(8).toString("hex");
-  const request: FixRequest = { id, targets, at: new Date().toISOString(), by: "api" };
+  const at = later(new Date().toISOString(), held.report.at);
+  const request: FixRequest = { id, targets, at, by: "api" };
   if (dry_run) {
     const observer = new Observer(brokerOf(vcs, settings.repository, call), held, streams);
     const planned = plan(
