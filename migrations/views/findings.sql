@@ -22,7 +22,7 @@ SELECT f.audit, f.finding AS finding_id, f.status, f.severity, f.check_name, f.c
        e.data #>> '{finding,evidence,excerpt}' AS excerpt,
        e.data #>> '{finding,recommendation,action}' AS recommendation,
        e.data #>> '{finding,remediation,kind}' AS remediation, e.data #>> '{finding,remediation,path}' AS path,
-       l.url AS ledger_url, e.id AS event_id, e.correlation_id
+       l.url AS ledger_url, e.id AS event_id, e.correlation_id, e.data #>> '{finding,remediation,note}' AS note
 FROM fleetlog.finding_rows AS f
 JOIN fleetlog.audit_run_rows AS r USING (audit, reported_at)
 LEFT JOIN fleetlog.event_rows AS e ON (e.stream, e.sequence, e.index) = ('DECISIONS', f.sequence, f.index)

@@ -104,7 +104,7 @@ function requireUnconfined({ caller }: ToolCall): void {
     throw new FleetlogError("FORBIDDEN", "this task may change nothing but its own pull request");
 }
 
-function requireAsker(call: ToolCall, what: string): void {
+export function requireAsker(call: ToolCall, what: string): void {
   requireUnconfined(call);
   const { task } = call.caller;
   if (task && !task.asker)

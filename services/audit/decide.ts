@@ -13,7 +13,7 @@ import type { Decision } from "../../streams/index.ts";
 import { type AuditState, headOf, runInFlight, valuesOf } from "./state.ts";
 
 const leaseMs = 2 * 3_600_000;
-const maxWaitingRequests = 100;
+const maxWaitingRequests = 10;
 
 export type Command =
   | { start: Omit<Run, "started_at" | "expires_at">; slot?: string }
@@ -79,7 +79,9 @@ export function decide(state: AuditState, command: Command, time: string): Decid
     if (run?.at === command.at) return { facts: command.report, result: time };
     return refuse("NO_RUN_IN_FLIGHT", "the run was ended or finished again meanwhile");
   }
-  if (command.note.type === fixRequested && valuesOf(state.requests).length >= maxWaitingRequests)
+  // A comment has been promised its pull requests, and so is never turned away.
+  const isCall = command.note.type === fixRequested && command.note.data.request.by === "api";
+  if (isCall && valuesOf(state.requests).length >= maxWaitingRequests)
     return refuse("OVERLOADED", "too many requests for fixes are waiting for GitHub");
   return { facts: [command.note], result: time };
 }

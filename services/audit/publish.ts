@@ -1,9 +1,11 @@
 import type { AuditStream, AuditStreams } from "../../schemas/audit-streams.ts";
 import {
   type AuditFact,
+  type FixRequest,
   fixRequested,
   ledgerOpened,
   ledgerPublished,
+  type Published,
 } from "../../schemas/audits.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import { hasCode, messageOf } from "../../schemas/errors.ts";
@@ -14,7 +16,7 @@ import { recalled } from "./delta.ts";
 import { type Broker, brokerOf, Observer } from "./observe.ts";
 import { Performer } from "./perform.ts";
 import { type Plan, plan } from "./plan.ts";
-import { answerLine } from "./requests.ts";
+import { type Answer, answerLine } from "./requests.ts";
 import type { Forge, Held, Pull, Settings } from "./situation.ts";
 import { type AuditState, headOf, memoryOf, valuesOf } from "./state.ts";
 import type { Store } from "./store.ts";
@@ -54,6 +56,14 @@ export function isLasting(error: unknown): boolean {
 const keyOf = (action: PullAction) =>
   `${action.do} ${action.do === "open-pull" ? action.branch : action.pull.number}`;
 
+/** Only a caller waits for the lines. A comment has had them in its reply. */
+function logged({ id, by }: FixRequest, answers: Answer[] = []): Published["answers"][number] {
+  const all = by === "api" ? answers : [];
+  const lines = all.slice(0, maxLinesLogged).map((answer) => clip(answerLine(answer), 400));
+  if (all.length > lines.length) lines.push(`…and ${all.length - lines.length} more.`);
+  return { request: id, lines, settled: !answers.some(({ group }) => group) };
+}
+
 /** One attempt to make GitHub agree with the log. */
 class Attempt {
   readonly #progress = { refused: new Map<string, string>(), deferring: false };
@@ -81,11 +91,7 @@ class Attempt {
       await this.performer.onLedger(action);
       this.#done.push(describe(action));
     }
-    const answers = this.held.requests.map(({ id }) => {
-      const all = planned.answers.get(id) ?? [];
-      const lines = all.slice(0, maxLinesLogged).map((answer) => clip(answerLine(answer), 500));
-      return { request: id, lines, settled: !all.some(({ group }) => group) };
-    });
+    const answers = this.held.requests.map((one) => logged(one, planned.answers.get(one.id)));
     const actions = this.#done.slice(0, maxLinesLogged);
     const waiting = this.#progress.deferring ? "more pull requests are waiting" : undefined;
     const unfinished = this.#failure ? clip(messageOf(this.#failure), 1000) : waiting;

@@ -144,7 +144,7 @@ class World {
       this.refused[deed === "close" ? "add" : "delete"](id);
   }
 
-  check() {
+  assertSound() {
     assert.deepEqual(this.violations, []);
     const open = this.forge.threads.filter(({ state }) => state === "open");
     assert.ok(open.filter(({ branch }) => !branch).length <= 1, "two ledgers");
@@ -200,17 +200,20 @@ describe("audits, over runs, merges, closes, comments and crashes", () => {
       const world = new World();
       for (const { name, ...given } of steps) {
         await world[name](given);
-        world.check();
+        world.assertSound();
       }
       await world.run({});
       await world.publish();
-      assert.deepEqual(world.check().sort(), world.commands.map(({ node_id }) => node_id).sort());
+      assert.deepEqual(
+        world.assertSound().sort(),
+        world.commands.map(({ node_id }) => node_id).sort(),
+      );
       assert.equal(world.bench.ledger?.state === "open", world.unresolved.size > 0);
       world.forge.writes = [];
       await world.run({});
       await world.publish();
       assert.deepEqual(world.forge.writes, []);
     });
-    await fc.assert(property, { numRuns: Number(process.env.AUDIT_MODEL_RUNS ?? 60) });
+    await fc.assert(property, { numRuns: Number(process.env.AUDIT_MODEL_RUNS ?? 80) });
   });
 });

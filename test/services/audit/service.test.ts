@@ -107,7 +107,7 @@ describe("the audit service, with the broker and GitHub", () => {
     await run("commands", [web, manual("db")]);
     const [ledger] = threadsOf("commands");
     const answers = () => ledger.comments.filter(({ body }) => body.includes("audit-acked"));
-    const poller = await stack.replica(["broker", "audit"], {
+    const poller = await stack.replica(["broker", "github", "audit"], {
       FLEETLOG_GITHUB_POLL_SECONDS: "0.2",
     });
     const { node_id } = repo.comment("alice", ledger.number, `/remediate ${idOf("web")}`);
@@ -135,6 +135,8 @@ describe("the audit service, with the broker and GitHub", () => {
 
   it("leaves the run in flight while GitHub is away, and then checks Kustomize", async () => {
     const body = submission("busy", [finding("api", fixIn("apps/pdb.yaml"))]);
+    // A commit that the broker has yet to fetch.
+    repo.push("main", { "README.md": "Hello\n" });
     await post("busy", "start");
     const recover = github.fail(/upload-pack|info\/refs/, 503, 1000);
     const refused = await post("busy", "finish", body);
