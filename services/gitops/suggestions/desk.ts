@@ -92,7 +92,8 @@ export async function submit(parts: Parts, request: Suggestion, call: Call): Pro
     branch: request.branch,
   };
   const citation = citationOf(request);
-  const about = { ...topic, citation };
+  // What is watched is what the description cites, and a confined task leaves that as it is.
+  const about = { ...topic, citation: caller.task?.pullRequest ? undefined : citation };
   const record = citation?.record ?? caller.task?.record;
   const note = (fact: SuggestionFact) =>
     parts.suggestions.execute(shard, { note: { ...fact, record } }, origin);
@@ -109,7 +110,7 @@ export async function submit(parts: Parts, request: Suggestion, call: Call): Pro
     const { head, pushed } = await send(parts.vcs, topic, change, standing, onBehalf(call));
     const pull = await propose(parts.vcs, { ...topic, record }, words, standing, onBehalf(call));
     const submitted = { ...topic, ...pull, head, pushed };
-    const data = { ...submitted, citation, task: caller.task?.id, repeat };
+    const data = { ...submitted, ...about, task: caller.task?.id, repeat };
     await note({ type: suggestionSubmitted, outcome: "accepted", data });
     return submitted;
   } catch (error) {
