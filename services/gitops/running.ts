@@ -14,7 +14,7 @@ import { replyReactor } from "./reviews/replies.ts";
 import { Citations } from "./suggestions/citations.ts";
 import type { Parts } from "./suggestions/desk.ts";
 import { suggestionsKind } from "./suggestions/kind.ts";
-import { mergeReactor } from "./suggestions/merges.ts";
+import { mergedFixReactor } from "./suggestions/merges.ts";
 import { outdatedReactor, watchCitations } from "./suggestions/watches.ts";
 
 interface Startable extends Service {
@@ -93,7 +93,10 @@ export async function run(runtime: Runtime): Promise<{ parts: Parts; service: Se
   const watching = serviceOf(
     runtime,
     suggestions,
-    [new Reactor(runtime.log, outdatedReactor(vcs)), new Reactor(runtime.log, mergeReactor(parts))],
+    [
+      new Reactor(runtime.log, outdatedReactor(vcs)),
+      new Reactor(runtime.log, mergedFixReactor(parts)),
+    ],
     [["cited records", (signal) => watchCitations(suggestions, records, signal), 5000]],
   );
   return { parts, service: allOf([watching, startReviews(runtime, parts)]) };

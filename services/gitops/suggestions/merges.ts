@@ -1,4 +1,4 @@
-import { inputPolled, webhookDelivered } from "../../../schemas/github.ts";
+import { inputPolled } from "../../../schemas/github.ts";
 import { branchPrefix } from "../../../schemas/repositories.ts";
 import type { Merged } from "../../../schemas/suggestions.ts";
 import type { ReactorKind } from "../../../streams/index.ts";
@@ -7,33 +7,22 @@ import { gitopsActor, nameOf, patience, shard } from "../conventions.ts";
 import type { Parts } from "./desk.ts";
 
 /** Logs the merge of a suggestion that has a record, for whoever checks that it took effect. */
-export function mergeReactor({
-  vcs,
-  suggestions,
-  managed,
-}: Parts): ReactorKind<Omit<Merged, "paths">> {
+export function mergedFixReactor({ suggestions, managed }: Parts): ReactorKind<Merged> {
   return {
     ...patience,
-    name: "merges",
+    name: "merged-fixes",
     internal: true,
     stream: "GITHUB",
-    types: [webhookDelivered, inputPolled],
+    types: [inputPolled],
     plan(event) {
-      const input = managedInputOf(event, managed);
-      if (!input || !("proposal" in input)) return [];
-      const { state, branch, number, url, merge_revision: commit } = input.proposal;
-      if (state !== "merged" || !branch.startsWith(branchPrefix)) return [];
-      const key = nameOf(input);
-      return [
-        { key, target: key, input: { repository: input.repository, branch, number, url, commit } },
-      ];
+      const merge = managedInputOf(event, managed);
+      if (merge?.kind !== "merge" || !merge.proposal.branch.startsWith(branchPrefix)) return [];
+      const { branch, number, url, merge_revision: commit } = merge.proposal;
+      const paths = merge.files.map(({ path }) => path);
+      const input = { repository: merge.repository, branch, number, url, commit, paths };
+      return [{ key: nameOf(merge), target: nameOf(merge), input }];
     },
-    async ensure({ key, input }, signal, _attempt, origin) {
-      if (!(await suggestions.read(shard))?.state.pulls.get(key)) return;
-      const { repository, number } = input;
-      const { files } = await vcs("proposal-files", { repository, number }, { origin, signal });
-      const merged = { ...input, paths: files.map(({ path }) => path) };
-      await suggestions.execute(shard, { merged }, { ...origin, actor: gitopsActor });
-    },
+    ensure: ({ input: merged }, _signal, _attempt, origin) =>
+      suggestions.execute(shard, { merged }, { ...origin, actor: gitopsActor }),
   };
 }
