@@ -19,7 +19,9 @@ const workloads = 500;
 /** The incident is written to all through the filling, so its events lie all over the log. */
 const incident = "incidents/inc-1";
 const incidentWrites = 100;
-const samples = 40;
+const long = "bench/long";
+const longWrites = 10_000;
+const samples = 20;
 
 const say = (text: string) => console.log(`  ${text}`);
 
@@ -46,11 +48,13 @@ async function fill(subject: Subject, log: Log): Promise<void> {
   const appender = new Appender(log, "CLUSTER");
   const dealer = new Dealer(records);
   const requests = Math.ceil(events / (writesPerRequest + writesPerRequest / clusterShare));
-  const writes = Array.from({ length: writesPerRequest }, (_, value) => ({
-    op: "set",
-    field: "value",
-    value: `a small value, number ${value}`,
-  }));
+  const writesAfter = (requests: number) =>
+    Array.from({ length: writesPerRequest }, (_, index) => ({
+      op: "set",
+      field: "value",
+      value: `a small value, number ${index}`,
+      expected_version: requests * writesPerRequest + index,
+    }));
   let sent = 0;
   const workers = (await subject.callers(writers)).map((call, writer) => {
     const next = dealer.hand(writer, writers);
@@ -63,13 +67,18 @@ async function fill(subject: Subject, log: Log): Promise<void> {
       if (number % Math.ceil(requests / incidentWrites) === 1) {
         await post(incident, { op: "append", field: "symptoms", entry: `symptom ${number}` });
       }
+      const { id, version } = next();
       await Promise.all([
-        post(`bench/${next().id}`, { writes }),
+        post(`bench/${id}`, { writes: writesAfter(version) }),
         appender.append("cluster.prod.events", clusterEvent(number)),
       ]);
     };
   });
   await drive(workers, { count: requests, seconds: 3600 });
+  const [call] = await subject.callers(1);
+  const note = { op: "append", field: "notes", entry: "a small entry" };
+  const body = JSON.stringify({ writes: Array(100).fill(note) });
+  for (let at = 0; at < longWrites; at += 100) await call?.(`/v1/records/${long}/writes`, body);
 }
 
 async function latency(what: string, ask: (sample: number) => Promise<string>): Promise<void> {
@@ -125,10 +134,12 @@ export function forensicsBench(): Promise<void> {
       return response.text();
     };
     await latency("timeline", () => get(`/v1/timeline/${incident}`));
+    await latency("timeline of 10,000 events", () => get(`/v1/timeline/${long}`));
+    await latency("time travel in those", () => get(`/v1/records/${long}/past?at=1ms`));
     await latency("why", () => get(`/v1/why?event=${incident}/symptoms@50`));
-    await latency("time travel in the incident", () => get(`/v1/records/${incident}/past?at=2s`));
+    await latency("time travel in the incident", () => get(`/v1/records/${incident}/past?at=1ms`));
     await latency("time travel, a new record each time", (sample) =>
-      get(`/v1/records/bench/r${sample}/past?at=2s`),
+      get(`/v1/records/bench/r${sample}/past?at=1ms`),
     );
     const file = join(subject.folder, "export.jsonl");
     await throughput(subject, total, ["replay", "--json"]);
