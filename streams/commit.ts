@@ -29,14 +29,14 @@ export interface Cover {
 /** One JetStream message. Its body is a CloudEvents JSON batch. */
 export class Commit {
   readonly #message: Message;
-  readonly #cover: Cover | undefined;
+  readonly #cover: Cover;
 
   constructor(
     readonly stream: StreamName,
     readonly subject: string,
     readonly sequence: number,
     message: Message,
-    cover?: Cover,
+    cover: Cover,
   ) {
     this.#message = message;
     this.#cover = cover;
@@ -51,8 +51,7 @@ export class Commit {
   }
 
   get body(): Buffer {
-    const stored = bufferOf(this.#message.data);
-    return this.#cover?.overCommit(this, stored) ?? stored;
+    return this.#cover.overCommit(this, bufferOf(this.#message.data));
   }
 
   under(cover: Cover): Commit {

@@ -22,7 +22,7 @@ async function lastApplied({ pool, schema }: Omit<Models, "projectors">): Promis
 
 /** Whether the read models may still hold something that is masked. */
 export async function masksAreBehind(models: Omit<Models, "projectors">): Promise<boolean> {
-  const { sequence } = await masksOf(models.log);
+  const { sequence } = await currentMasks(models.log);
   return sequence > 0 && (await lastApplied(models)) < sequence;
 }
 

@@ -30,15 +30,19 @@ export async function* recordEvents(
   after: Position,
 ): AsyncGenerator<Placed[]> {
   const wanted = commits.filter((sequence) => sequence >= after.sequence);
-  for (let at = 0; at < wanted.length; at += fetchWidth) {
-    const sequences = wanted.slice(at, at + fetchWidth);
-    const fetched = await Promise.all(
-      sequences.map((sequence) => getCommit(log, "RECORDS", sequence)),
-    );
-    for (const commit of fetched) {
-      if (!commit) throw new FleetlogError("LOG_DIVERGED", `the log has lost part of ${record}`);
-      yield placedIn(commit, after, record);
+  // The next are on their way while one is decoded.
+  const fetching: Promise<Commit | undefined>[] = [];
+  for (let asked = 0; asked < wanted.length || fetching.length > 0; ) {
+    for (const sequence of wanted.slice(asked, asked + fetchWidth - fetching.length)) {
+      const fetched = getCommit(log, "RECORDS", sequence);
+      // One that fails before its turn must not count as unhandled.
+      fetched.catch(() => {});
+      fetching.push(fetched);
+      asked += 1;
     }
+    const commit = await fetching.shift();
+    if (!commit) throw new FleetlogError("LOG_DIVERGED", `the log has lost part of ${record}`);
+    yield placedIn(commit, after, record);
   }
 }
 

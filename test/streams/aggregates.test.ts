@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { mock } from "node:test";
-import { Aggregates } from "../../streams/index.ts";
+import { Aggregates, maskSecret } from "../../streams/index.ts";
 import { eventually, times } from "../support/eventually.ts";
 import { lossyProxy } from "../support/proxy.ts";
 import { cleanup, openLog, testNats } from "../support/servers.ts";
@@ -212,6 +212,16 @@ describe("aggregates", () => {
       const { first } = await manifestOf(one);
       await one.log.session.manager.streams.deleteMessage("FLEETLOG_SNAPSHOTS", first + 1, false);
       assert.deepEqual((await replica()).peek("a.b").state, one.peek("a.b").state);
+    });
+
+    it("ignores one from before a mask", async () => {
+      const first = await replica();
+      await first.count({ padding: "a secret" });
+      const one = await snapshotted();
+      const request = { secret: "a secret", why: "leaked" };
+      await maskSecret(one.log, request, { actor: "test" }, one.log.signal);
+      const next = await replica();
+      assert.equal(next.peek("a.b").state.totals.get("long"), `é${"[MASKED]".repeat(5)}`);
     });
 
     it("ignores one from another log", async () => {

@@ -36,7 +36,7 @@ function pullRequest(number, title, state) {
 }
 
 function merge(stack, number, title, path) {
-  const id = `merge:${number}`;
+  const id = `merge:acme/infra#${number}`;
   return appendTo(stack, "GITHUB", "github.acme.infra.merge", {
     ...{ id, type: "fleetlog.github.polled.v1", actor: "github:carol" },
     data: {

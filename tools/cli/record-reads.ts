@@ -55,13 +55,22 @@ function outcomeOf({ outcome, moved = [] }: HistoryEntry): string {
 }
 
 function entryCells(entry: HistoryEntry): unknown[] {
-  const { time, author, op, field, version, based_on, value } = entry;
+  const { position, time, author, op, field, version, based_on, value } = entry;
   const target = version === null ? field : `${field}@${version}`;
-  return [time, author, op, target, based_on.join(","), outcomeOf(entry), clipped(value, 60)];
+  return [
+    position,
+    time,
+    author,
+    op,
+    target,
+    based_on.join(","),
+    outcomeOf(entry),
+    clipped(value, 60),
+  ];
 }
 
 export function historyTable(entries: HistoryEntry[]): string {
-  const head = ["TIME", "AUTHOR", "OP", "FIELD", "BASED ON", "OUTCOME", "VALUE"];
+  const head = ["POSITION", "TIME", "AUTHOR", "OP", "FIELD", "BASED ON", "OUTCOME", "VALUE"];
   return table(head, entries.map(entryCells));
 }
 
@@ -130,7 +139,7 @@ export function readCommands(program: Command): void {
     .option("--refusals", "show refused writes too")
     .action((target, { after, refusals, ...options }) =>
       showEach(options, connect(options).watch(target, { after, refusals }), (entry) =>
-        [entry.position, entry.record, ...entryCells(entry)].map(plain).filter(Boolean).join("  "),
+        entryCells(entry).toSpliced(1, 0, entry.record).map(plain).filter(Boolean).join("  "),
       ),
     );
 }

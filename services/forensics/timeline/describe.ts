@@ -1,44 +1,23 @@
 import { trailRecorded } from "../../../schemas/audit-trail.ts";
+import { findingChanged } from "../../../schemas/audits.ts";
 import * as chat from "../../../schemas/chat.ts";
 import * as cluster from "../../../schemas/cluster.ts";
 import * as effects from "../../../schemas/effects.ts";
 import type { LoggedEvent } from "../../../schemas/envelope.ts";
 import { inputPolled, webhookDelivered } from "../../../schemas/github.ts";
 import * as records from "../../../schemas/record-events.ts";
-import type { EntryKind } from "../../../schemas/timeline.ts";
 import * as triage from "../../../schemas/triage.ts";
 import { forgeChanged, proposalOpened } from "../../../schemas/vcs.ts";
 import { githubInputOf } from "../../runtime/github-inputs.ts";
 import { at, listAt, textAt } from "./data.ts";
-
-export interface Description {
-  kind: EntryKind;
-  text: string;
-  /** Bookkeeping, which is shown only when asked for. */
-  quiet?: boolean;
-  /** It went wrong, although its outcome does not say so. */
-  failed?: boolean;
-  /** It says no more than that what its cause began has ended well. */
-  closes?: boolean;
-  /** Its own page, such as a pull request's. */
-  url?: string;
-}
-
-type Text = (...path: string[]) => string;
-type Describer = (text: Text, event: LoggedEvent) => Description;
-
-const joined = (separator: string, ...parts: (string | false)[]) =>
-  parts.filter(Boolean).join(separator);
-
-function movesIn(holder: unknown): string {
-  const moves = listAt(holder, "moved").map((one) => {
-    const text: Text = (name) => textAt(one, name);
-    const field = joined("/", text("record"), text("field"));
-    const move = `${field} had moved from ${text("your_version")} to ${text("current_version")}`;
-    return joined(" by ", move, text("current_author"));
-  });
-  return moves.join(", ");
-}
+import {
+  type Describer,
+  type Description,
+  generic,
+  joined,
+  movesIn,
+  type Text,
+} from "./description.ts";
 
 const verbs = new Map([
   ["append", "appended"],
@@ -184,6 +163,10 @@ const describers: Record<string, Describer> = {
   [inputPolled]: fromGithub,
   [trailRecorded]: trailLine,
   "fleetlog.agent.step.v1": agentStep,
+  [findingChanged]: (text) => {
+    const what = joined(" ", text("finding", "severity"), "finding", text("finding", "standing"));
+    return { kind: "finding", text: joined(": ", what, text("finding", "title")) };
+  },
   [proposalOpened]: (text) => ({
     kind: "pull-request",
     text: `opened ${text("repository")}#${text("proposal", "number")}: ${text("proposal", "title")}`,
@@ -199,39 +182,6 @@ const describers: Record<string, Describer> = {
     ),
     url: text("url"),
   }),
-};
-
-/** By the first word of a type that has no describer: its kind, and whether it is bookkeeping. */
-const families = new Map<string, [EntryKind, quiet?: boolean]>([
-  ["chat", ["chat", true]],
-  ["session", ["chat", true]],
-  ["task", ["task", true]],
-  ["executor", ["task", true]],
-  ["agent", ["task", true]],
-  ["token", ["task", true]],
-  ["effect", ["effect", true]],
-  ["triage", ["triage"]],
-  ["suggestion", ["pull-request"]],
-  ["review", ["pull-request"]],
-  ["finding", ["finding"]],
-  ["audit", ["finding"]],
-]);
-
-const telling = ["summary", "title", "text", "message", "reason"];
-
-/** From the type's own words, and what its data has by the usual names. */
-const generic: Describer = (text, { type, stream, data, outcome }) => {
-  const words = type.replace(/^fleetlog\.|\.v\d+$/g, "").split(".");
-  const [kind, quiet] = families.get(words[0] ?? "") ?? [stream === "AUDIT" ? "tool" : "other"];
-  const about = joined("#", text("repository"), text("number"));
-  const failure = outcome !== "accepted" && (outcome ?? "");
-  const said = movesIn(data) || telling.map((name) => text(name)).find(Boolean);
-  return {
-    kind,
-    text: joined(": ", joined(" ", ...words, about, failure), said ?? (about ? "" : text())),
-    quiet: quiet || words.at(-1) === "advanced",
-    url: text("url"),
-  };
 };
 
 export function describe(event: LoggedEvent): Description {

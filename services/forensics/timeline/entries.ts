@@ -2,7 +2,7 @@ import { formatPosition, type LoggedEvent } from "../../../schemas/envelope.ts";
 import type { TimelineEntry } from "../../../schemas/timeline.ts";
 import type { Citations } from "./citations.ts";
 import { at, textAt } from "./data.ts";
-import type { Description } from "./describe.ts";
+import type { Description } from "./description.ts";
 import type { Linker } from "./links.ts";
 
 const maxSummaryLength = 200;

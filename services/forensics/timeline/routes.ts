@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FleetlogError } from "../../../schemas/errors.ts";
 import { RecordName } from "../../../schemas/forensics.ts";
 import { ClassName, RecordId } from "../../../schemas/names.ts";
 import {
@@ -27,12 +28,12 @@ export function timelineRoutes({ http, draining }: Runtime, inquiries: Inquiries
         response: { 200: Timeline },
       },
     },
-    ({ params, query }, reply) =>
-      inquiries.awaitNews(
-        `${params.class}/${params.id}`,
-        query,
-        endOfResponse(reply.raw, draining),
-      ),
+    async ({ params, query, caller }, reply) => {
+      const ended = endOfResponse(reply.raw, draining);
+      const timeline = await inquiries.awaitNews(`${params.class}/${params.id}`, query, ended);
+      if (caller.isValid()) return timeline;
+      throw new FleetlogError("UNAUTHENTICATED", "the token was revoked during the wait");
+    },
   );
   http.get(
     "/v1/why",
