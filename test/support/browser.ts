@@ -1,18 +1,9 @@
-import { chromium } from "playwright-core";
-import which from "which";
-
-/** Left alone, Chromium calls its maker as it starts. */
-const offline = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
+import assert from "node:assert/strict";
+import { launchChromium } from "../../tools/bench/chromium.ts";
+import { eventually } from "./eventually.ts";
 
 export async function startBrowser(defer) {
-  const browser = await chromium.launch({ executablePath: await which("chromium"), args: offline });
+  const browser = await launchChromium();
   defer(() => browser.close());
   return browser;
 }
@@ -34,4 +25,20 @@ export async function newPage(browser, problems, options = {}) {
     },
   );
   return context.newPage();
+}
+
+export async function signInWithKey(page, url, key) {
+  await page.goto(url);
+  await page.locator("[name=key]").fill(key);
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+}
+
+/** Waits until the text of what is found matches, or is the list given. */
+export function shows(locator, expected) {
+  return eventually(async () => {
+    const texts = (await locator.allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim());
+    if (expected instanceof RegExp) assert.match(texts.join("\n"), expected);
+    else assert.deepEqual(texts, expected);
+  }, 60_000);
 }

@@ -1,9 +1,9 @@
 import { age, dateAndTime } from "./words.ts";
 
 const tones = {
-  good: ["resolved", "completed", "ok", "up", "done", "live"],
-  warn: ["mitigating", "input-required", "warn", "major", "reconnecting"],
-  bad: ["open", "failed", "rejected", "fail", "down", "critical"],
+  good: ["resolved", "completed", "ok", "done", "clean"],
+  warn: ["mitigating", "input-required", "warn", "major", "held", "partial"],
+  bad: ["open", "failed", "rejected", "fail", "critical"],
   busy: ["working", "submitted"],
 };
 

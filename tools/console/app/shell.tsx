@@ -1,5 +1,6 @@
 import { useContext, useErrorBoundary, useRef } from "preact/hooks";
 import { useKeys } from "./keys.ts";
+import { Findings } from "./pages/findings.tsx";
 import { Health } from "./pages/health.tsx";
 import { Incidents } from "./pages/incidents.tsx";
 import { Sql } from "./pages/sql.tsx";
@@ -13,6 +14,7 @@ import { switchTheme } from "./theme.ts";
 const sections = [
   { name: "", label: "Incidents" },
   { name: "/tasks", label: "Tasks and chat" },
+  { name: "/findings", label: "Findings" },
   { name: "/sql", label: "SQL" },
   { name: "/health", label: "Health" },
 ];
@@ -37,6 +39,7 @@ function Page({ parts }: { parts: string[] }) {
     return <RecordPage record={`${first}/${second}`} />;
   if (section === "" || (section === "records" && !second)) return <Incidents className={first} />;
   if (section === "tasks" && !second) return <Tasks task={first} />;
+  if (section === "findings" && !first) return <Findings />;
   if (section === "sql" && !first) return <Sql />;
   if (section === "health" && !first) return <Health />;
   return (

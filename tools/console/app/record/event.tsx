@@ -1,5 +1,6 @@
 import type { Step, TimelineEntry, Why } from "../../../../schemas/timeline.ts";
 import { call } from "../api.ts";
+import { Facts } from "../facts.tsx";
 import { pause, useLoad } from "../loading.ts";
 import { outsideLink, recordLink } from "../router.ts";
 import { useGrant } from "../session.ts";
@@ -41,7 +42,7 @@ function Steps({
   );
 }
 
-function Facts({ story, entry, onSelect }: Props) {
+function Particulars({ story, entry, onSelect }: Props) {
   const { outcome, on_behalf_of, write, premises = [], record, links = [] } = entry;
   const facts = {
     Time: dateAndTime(entry.time),
@@ -74,18 +75,7 @@ function Facts({ story, entry, onSelect }: Props) {
       )),
     Event: <code>{entry.id}</code>,
   };
-  return (
-    <dl class="facts">
-      {Object.entries(facts)
-        .filter(([, value]) => value)
-        .map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-    </dl>
-  );
+  return <Facts facts={facts} />;
 }
 
 function Account({ story, entry, onSelect }: Props) {
@@ -109,7 +99,7 @@ function Account({ story, entry, onSelect }: Props) {
       {detail && (!write || (failed && !entry.moved)) && (
         <p class="text muted">{clipped(detail, maxShownLength)}</p>
       )}
-      <Facts {...{ story, entry, onSelect }} />
+      <Particulars {...{ story, entry, onSelect }} />
     </>
   );
 }
