@@ -1,3 +1,4 @@
+import { projectUsage } from "../services/usage/projection.ts";
 import { projectFindings } from "../services/audit/projection.ts";
 import { projectTasks } from "../services/gateway/projection.ts";
 import { projectGithub } from "../services/github/projection.ts";
@@ -13,4 +14,5 @@ export const projectors = [
   projectTasks,
   projectPullRequests,
   projectFindings,
+  projectUsage,
 ];

@@ -58,7 +58,7 @@ export async function start(runtime: Runtime): Promise<Service> {
     executor: executorName(config),
     observeOnly: log.observeOnly,
   };
-  const metrics = new GatewayMetrics(runtime.metrics);
+  const metrics: GatewayMetrics = new GatewayMetrics(runtime.metrics, () => conversations.state);
   const adapters = await loadAdapters(settings, {
     logger,
     onPull: (outcome, events) => metrics.pulled(outcome, events),

@@ -1,5 +1,7 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import { type GatewayFact, messageHandled, sessionOpened, taskEnded } from "../../schemas/chat.ts";
+import { countedAs, type GatewayFact, taskEnded } from "../../schemas/chat.ts";
+
+import { countOf, type GatewayState } from "./state.ts";
 
 const prefix = "kubeagents_a2a_gateway_";
 
@@ -8,7 +10,7 @@ export class GatewayMetrics {
   readonly #series;
   readonly up: Gauge;
 
-  constructor(registry: Registry) {
+  constructor(registry: Registry, state: () => GatewayState) {
     const registers = [registry];
     const counter = (name: string, help: string, ...labelNames: string[]) =>
       new Counter({ name: `${name}_total`, help, labelNames, registers });
@@ -45,6 +47,23 @@ export class GatewayMetrics {
       `${prefix}notify_marks_dropped`,
       "Always 0: every reaction belongs to a task, which knows its message.",
     );
+    new Gauge({
+      name: "fleetlog_tasks",
+      help: "Tasks that have not ended. Replicas report the same figures.",
+      labelNames: ["state"],
+      registers,
+      collect() {
+        for (const name of ["waiting", "held", "running"] as const) this.set({ state: name }, countOf(state(), name));
+      },
+    });
+    new Gauge({
+      name: "fleetlog_executor_paused",
+      help: "1 while the executor is paused.",
+      registers,
+      collect() {
+        this.set(Number(state().paused.get("executor") !== undefined));
+      },
+    });
     this.up = new Gauge({
       name: "fleetlog_chat_platform_up",
       help: "1 while listening to the platform.",
@@ -58,13 +77,9 @@ export class GatewayMetrics {
     for (const fact of facts) {
       if (fact.type === taskEnded)
         series.terminals.inc({ state: fact.data.state, source: fact.data.source });
-      if (fact.type !== sessionOpened && fact.type !== messageHandled) continue;
-      // A message's id starts with its platform. Triage counts the sessions of incidents itself.
-      const platform = /^(slack|googlechat|discord|console|a2a)\//.exec(
-        fact.causationid ?? "",
-      )?.[1];
-      const opens = fact.type === sessionOpened;
-      if (!platform || (opens && fact.data.conversation.startsWith("hmac:"))) continue;
+      const { kind, platform } = countedAs(fact) ?? {};
+      if (!platform) continue;
+      const opens = kind === "session";
       if (platform === "a2a")
         (opens ? series.apiSessions : series.apiInbound).inc({ platform: "api" });
       else (opens ? series.sessions : series.inbound).inc({ platform });

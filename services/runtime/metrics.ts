@@ -1,6 +1,6 @@
 import { createServer, type Server } from "node:http";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import { type Log, Reactors } from "../../streams/index.ts";
+import { inspectStore, type Log, Reactors, type StoreHealth, storeNames } from "../../streams/index.ts";
 
 export function createMetrics(log: Log): Registry {
   const register = new Registry();
@@ -28,8 +28,43 @@ export function createMetrics(log: Log): Registry {
     events.observe({ stream: commit.stream }, commit.events);
   });
   log.on("conflict", (stream) => conflicts.inc({ stream }));
+  storeMetrics(register, log);
   reactorMetrics(register, Reactors.of(log));
   return register;
+}
+
+/** Measured at each scrape. A store that cannot be measured is left out, not left stale. */
+function storeMetrics(register: Registry, log: Log): void {
+  let measuring: Promise<PromiseSettledResult<StoreHealth>[]> | undefined;
+  const measure = async () => {
+    measuring ??= Promise.allSettled(storeNames.map((name) => inspectStore(log, name))).finally(() => {
+      measuring = undefined;
+    });
+    return (await measuring).flatMap((one) => (one.status === "fulfilled" ? [one.value] : []));
+  };
+  const perStore = (name: string, help: string, figure: (store: StoreHealth) => number | undefined) =>
+    new Gauge({
+      name,
+      help,
+      labelNames: ["stream"],
+      registers: [register],
+      async collect() {
+        const stores = await measure();
+        this.reset();
+        for (const store of stores) this.set({ stream: store.name }, figure(store) ?? Number.POSITIVE_INFINITY);
+      },
+    });
+  perStore("fleetlog_stream_bytes", "What a stream holds.", ({ bytes }) => bytes);
+  perStore("fleetlog_stream_quota_bytes", "What it may hold.", ({ quotaBytes }) => quotaBytes);
+  perStore("fleetlog_stream_copies_behind", "Its copies that are offline or catching up.", ({ behind }) => behind.length);
+  new Gauge({
+    name: "fleetlog_log_up",
+    help: "1 while this process can reach a stream's leader.",
+    registers: [register],
+    async collect() {
+      this.set(Number((await measure()).length > 0));
+    },
+  });
 }
 
 /** Of the reactors that run here. Replicas report the same figures, so take the maximum. */

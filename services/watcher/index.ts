@@ -10,6 +10,7 @@ import { Fleet } from "./fleet.ts";
 import { shard, type Triage, triageActor, triageKind } from "./kind.ts";
 import { WatcherMetrics } from "./metrics.ts";
 import { incidentReactor } from "./reactor.ts";
+import { reportClusters } from "./reports.ts";
 import { alertRoutes, muteRoutes, rehearsalRoutes } from "./routes.ts";
 
 export async function start(runtime: Runtime): Promise<Service> {
@@ -55,7 +56,7 @@ export async function start(runtime: Runtime): Promise<Service> {
     while (!reactor.isReady || !triage.isReady) await sleep(20, undefined, { signal });
     await new Feed(triage, config, (id) => logged.set(id, true)).run(signal);
   });
-  const watching = fleet.run(signal);
+  const watching = Promise.all([fleet.run(signal), sources.length > 0 && reportClusters(log, fleet, signal)]);
   alertRoutes(http, appender, fleet);
   muteRoutes(http, triage);
   rehearsalRoutes(runtime, config);
