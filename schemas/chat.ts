@@ -248,7 +248,9 @@ export const ConsoleReplies = z.object({
 export type ConsoleReplies = z.infer<typeof ConsoleReplies>;
 
 /** Whether a fact is a message that was taken, or a session that one opened; and where. */
-export function countedAs(fact: GatewayFact): { kind: "message" | "session"; platform: string } | undefined {
+export function countedAs(
+  fact: GatewayFact,
+): { kind: "message" | "session"; platform: string } | undefined {
   if (fact.type !== sessionOpened && fact.type !== messageHandled) return undefined;
   // A message's id starts with its platform. Triage counts the sessions of incidents itself.
   const platform = /^(slack|googlechat|discord|console|a2a)\//.exec(fact.causationid ?? "")?.[1];

@@ -53,7 +53,8 @@ export class GatewayMetrics {
       labelNames: ["state"],
       registers,
       collect() {
-        for (const name of ["waiting", "held", "running"] as const) this.set({ state: name }, countOf(state(), name));
+        for (const name of ["waiting", "held", "running"] as const)
+          this.set({ state: name }, countOf(state(), name));
       },
     });
     new Gauge({

@@ -1,6 +1,12 @@
 import { createServer, type Server } from "node:http";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import { inspectStore, type Log, Reactors, type StoreHealth, storeNames } from "../../streams/index.ts";
+import {
+  inspectStore,
+  type Log,
+  Reactors,
+  type StoreHealth,
+  storeNames,
+} from "../../streams/index.ts";
 
 export function createMetrics(log: Log): Registry {
   const register = new Registry();
@@ -37,12 +43,18 @@ export function createMetrics(log: Log): Registry {
 function storeMetrics(register: Registry, log: Log): void {
   let measuring: Promise<PromiseSettledResult<StoreHealth>[]> | undefined;
   const measure = async () => {
-    measuring ??= Promise.allSettled(storeNames.map((name) => inspectStore(log, name))).finally(() => {
-      measuring = undefined;
-    });
+    measuring ??= Promise.allSettled(storeNames.map((name) => inspectStore(log, name))).finally(
+      () => {
+        measuring = undefined;
+      },
+    );
     return (await measuring).flatMap((one) => (one.status === "fulfilled" ? [one.value] : []));
   };
-  const perStore = (name: string, help: string, figure: (store: StoreHealth) => number | undefined) =>
+  const perStore = (
+    name: string,
+    help: string,
+    figure: (store: StoreHealth) => number | undefined,
+  ) =>
     new Gauge({
       name,
       help,
@@ -51,12 +63,17 @@ function storeMetrics(register: Registry, log: Log): void {
       async collect() {
         const stores = await measure();
         this.reset();
-        for (const store of stores) this.set({ stream: store.name }, figure(store) ?? Number.POSITIVE_INFINITY);
+        for (const store of stores)
+          this.set({ stream: store.name }, figure(store) ?? Number.POSITIVE_INFINITY);
       },
     });
   perStore("fleetlog_stream_bytes", "What a stream holds.", ({ bytes }) => bytes);
   perStore("fleetlog_stream_quota_bytes", "What it may hold.", ({ quotaBytes }) => quotaBytes);
-  perStore("fleetlog_stream_copies_behind", "Its copies that are offline or catching up.", ({ behind }) => behind.length);
+  perStore(
+    "fleetlog_stream_copies_behind",
+    "Its copies that are offline or catching up.",
+    ({ behind }) => behind.length,
+  );
   new Gauge({
     name: "fleetlog_log_up",
     help: "1 while this process can reach a stream's leader.",

@@ -12,7 +12,9 @@ function figureOf(envelope: Envelope, { stream, subject }: Place): string | unde
   if (event.type === trailRecorded) {
     const { tool = "", status = "" } = event.data;
     const isCommand = subject === brokerSubject && ["kubectl", "gcloud", "other"].includes(tool);
-    return isCommand && ["completed", "rejected", "failed"].includes(status) ? "command" : undefined;
+    return isCommand && ["completed", "rejected", "failed"].includes(status)
+      ? "command"
+      : undefined;
   }
   if (stream !== "DECISIONS") return undefined;
   if (event.type === triageDecided) return event.data.decision === "opened" ? "event" : undefined;

@@ -56,7 +56,10 @@ export async function start(runtime: Runtime): Promise<Service> {
     while (!reactor.isReady || !triage.isReady) await sleep(20, undefined, { signal });
     await new Feed(triage, config, (id) => logged.set(id, true)).run(signal);
   });
-  const watching = Promise.all([fleet.run(signal), sources.length > 0 && reportClusters(log, fleet, signal)]);
+  const watching = Promise.all([
+    fleet.run(signal),
+    sources.length > 0 && reportClusters(log, fleet, signal),
+  ]);
   alertRoutes(http, appender, fleet);
   muteRoutes(http, triage);
   rehearsalRoutes(runtime, config);

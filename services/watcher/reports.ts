@@ -17,14 +17,26 @@ export async function reportClusters(log: Log, fleet: Fleet, signal: AbortSignal
     const text = JSON.stringify(clusters);
     if (text === last.text && (text === "{}" || Date.now() - last.atMs < repeatMs)) return;
     const about = { source: "fleetlog/watcher", type: clustersReported, actor: "fleetlog:watcher" };
-    await appender.append(subjectOf("AUDIT", "watcher"), { id: randomUUID(), ...about, data: { replica, clusters } });
+    await appender.append(subjectOf("AUDIT", "watcher"), {
+      id: randomUUID(),
+      ...about,
+      data: { replica, clusters },
+    });
     last = { text, atMs: Date.now() };
   };
-  await keepTrying("reporting clusters", { logger: log.logger, signal, maxPauseMs: 10_000 }, async () => {
-    for (;;) {
-      await sleep(lookEveryMs, undefined, { signal });
-      await report(Object.fromEntries(fleet.watches.map(({ found, upSinceMs }) => [found.name, upSinceMs !== undefined])));
-    }
-  });
+  await keepTrying(
+    "reporting clusters",
+    { logger: log.logger, signal, maxPauseMs: 10_000 },
+    async () => {
+      for (;;) {
+        await sleep(lookEveryMs, undefined, { signal });
+        await report(
+          Object.fromEntries(
+            fleet.watches.map(({ found, upSinceMs }) => [found.name, upSinceMs !== undefined]),
+          ),
+        );
+      }
+    },
+  );
   await report({}).catch(() => {});
 }

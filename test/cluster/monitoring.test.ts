@@ -16,11 +16,18 @@ import { allServices, startStack } from "../support/stack.ts";
 
 const rulesFile = packagePath("deploy", "monitoring", "alerts.yaml");
 const rules = parse(readFileSync(rulesFile, "utf8")).groups.flatMap((group) => group.rules);
-const { panels } = JSON.parse(readFileSync(packagePath("deploy", "monitoring", "dashboard.json"), "utf8"));
-const queries = [...rules, ...panels.flatMap((panel) => panel.targets ?? [])].map(({ expr }) => expr.replaceAll("$__rate_interval", "1m"));
+const { panels } = JSON.parse(
+  readFileSync(packagePath("deploy", "monitoring", "dashboard.json"), "utf8"),
+);
+const queries = [...rules, ...panels.flatMap((panel) => panel.targets ?? [])].map(({ expr }) =>
+  expr.replaceAll("$__rate_interval", "1m"),
+);
 
 const stream = '{stream="GITHUB"}';
-const filling = (perMinute) => ({ [`fleetlog_stream_bytes${stream}`]: `0+${perMinute}x300`, [`fleetlog_stream_quota_bytes${stream}`]: "1000000+0x300" });
+const filling = (perMinute) => ({
+  [`fleetlog_stream_bytes${stream}`]: `0+${perMinute}x300`,
+  [`fleetlog_stream_quota_bytes${stream}`]: "1000000+0x300",
+});
 const gauge = (series, bad, good) => [{ [series]: `${bad}+0x300` }, { [series]: `${good}+0x300` }];
 const counter = (series) => [{ [series]: "0+1x300" }, { [series]: "9+0x300" }];
 const commits = (fast) => ({
@@ -51,17 +58,31 @@ const cases = {
   FleetlogClusterUnwatched: [clusters(0), clusters(1)],
   FleetlogKubeconfigUnusable: counter("k8s_event_watcher_cluster_discovery_errors_total"),
   FleetlogChatDown: gauge("fleetlog_chat_platform_up", 0, 1),
-  FleetlogTasksNeverStarted: counter('kubeagents_a2a_gateway_task_terminals_total{source="gateway-never-started"}'),
+  FleetlogTasksNeverStarted: counter(
+    'kubeagents_a2a_gateway_task_terminals_total{source="gateway-never-started"}',
+  ),
   FleetlogBrokerBusy: counter("kubeagents_credential_proxy_admission_refusals_total"),
 };
 
 const prefixed = (prefix, names) => names.split(" ").map((name) => prefix + name);
 const wellKnown = [
   "process_start_time_seconds",
-  ...prefixed("k8s_event_watcher_", "events_seen_total events_filtered_total events_injected_total events_deduped_total inject_errors_total session_creates_total triage_sessions_total active_incidents cluster_up"),
-  ...prefixed("kubeagents_", "tool_invocations_total tool_execution_duration_seconds vcs_requests_total vcs_proposals_merged_total chat_messages_inbound_total chat_sessions_total"),
-  ...prefixed("kubeagents_credential_proxy_", "requests_total admission_wait_seconds admission_refusals_total slots_in_use slot_cap child_memory_reserved_bytes"),
-  ...prefixed("kubeagents_a2a_gateway_", "messages_inbound_total sessions_total task_terminals_total gchat_events_received_total gchat_pulls_total chat_messages_total notify_marks_dropped_total"),
+  ...prefixed(
+    "k8s_event_watcher_",
+    "events_seen_total events_filtered_total events_injected_total events_deduped_total inject_errors_total session_creates_total triage_sessions_total active_incidents cluster_up",
+  ),
+  ...prefixed(
+    "kubeagents_",
+    "tool_invocations_total tool_execution_duration_seconds vcs_requests_total vcs_proposals_merged_total chat_messages_inbound_total chat_sessions_total",
+  ),
+  ...prefixed(
+    "kubeagents_credential_proxy_",
+    "requests_total admission_wait_seconds admission_refusals_total slots_in_use slot_cap child_memory_reserved_bytes",
+  ),
+  ...prefixed(
+    "kubeagents_a2a_gateway_",
+    "messages_inbound_total sessions_total task_terminals_total gchat_events_received_total gchat_pulls_total chat_messages_total notify_marks_dropped_total",
+  ),
 ];
 
 describe("monitoring", () => {
@@ -76,7 +97,10 @@ describe("monitoring", () => {
   });
 
   it("has alerts that fire when they should, and only then", async () => {
-    assert.deepEqual(Object.keys(cases), rules.flatMap(({ alert }) => alert ?? []));
+    assert.deepEqual(
+      Object.keys(cases),
+      rules.flatMap(({ alert }) => alert ?? []),
+    );
     const tests = Object.entries(cases).flatMap(([alert, inputs]) =>
       inputs.map((input, quiet) => ({
         name: `${alert} ${quiet ? "is quiet" : "fires"}`,
@@ -92,9 +116,14 @@ describe("monitoring", () => {
       })),
     );
     const file = join(await scratchFolder(defer), "tests.yaml");
-    await writeFile(file, JSON.stringify({ rule_files: [rulesFile], evaluation_interval: "5m", tests }));
+    await writeFile(
+      file,
+      JSON.stringify({ rule_files: [rulesFile], evaluation_interval: "5m", tests }),
+    );
     await run(program("promtool"), ["check", "rules", "--lint-fatal", rulesFile]);
-    const { stdout } = await run(program("promtool"), ["test", "rules", file]).catch(({ stdout, stderr }) => assert.fail(stdout + stderr));
+    const { stdout } = await run(program("promtool"), ["test", "rules", file]).catch(
+      ({ stdout, stderr }) => assert.fail(stdout + stderr),
+    );
     assert.match(stdout, /SUCCESS/);
   });
 
@@ -103,28 +132,54 @@ describe("monitoring", () => {
     const stack = await startStack(defer, { services: allServices, env: model.env });
     await stack.addIncidents();
     const [folder, port] = [await scratchFolder(defer), await freePort()];
-    const scrape = { job_name: "fleetlog", static_configs: [{ targets: [new URL(stack.host.metricsUrl).host] }] };
-    const config = { global: { scrape_interval: "2s", evaluation_interval: "1s" }, rule_files: [rulesFile], scrape_configs: [scrape] };
+    const scrape = {
+      job_name: "fleetlog",
+      static_configs: [{ targets: [new URL(stack.host.metricsUrl).host] }],
+    };
+    const config = {
+      global: { scrape_interval: "2s", evaluation_interval: "1s" },
+      rule_files: [rulesFile],
+      scrape_configs: [scrape],
+    };
     await writeFile(join(folder, "prometheus.yaml"), JSON.stringify(config));
     const api = async (path, query = {}) => {
-      const answer = await (await fetch(`http://127.0.0.1:${port}/api/v1/${path}?${new URLSearchParams(query)}`)).json();
+      const answer = await (
+        await fetch(`http://127.0.0.1:${port}/api/v1/${path}?${new URLSearchParams(query)}`)
+      ).json();
       assert.equal(answer.status, "success", JSON.stringify([query, answer]));
       return answer.data;
     };
-    const flags = { "config.file": join(folder, "prometheus.yaml"), "storage.tsdb.path": join(folder, "data"), "web.listen-address": `127.0.0.1:${port}` };
+    const flags = {
+      "config.file": join(folder, "prometheus.yaml"),
+      "storage.tsdb.path": join(folder, "data"),
+      "web.listen-address": `127.0.0.1:${port}`,
+    };
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    const daemon = new Daemon({ name: "prometheus", folder, command: program("prometheus"), args, options: { env: {} }, probe: () => api("rules") });
+    const daemon = new Daemon({
+      name: "prometheus",
+      folder,
+      command: program("prometheus"),
+      args,
+      options: { env: {} },
+      probe: () => api("rules"),
+    });
     defer(() => daemon.stop("SIGKILL"));
     await daemon.start();
 
     await eventually(async () => {
       await stack.write("detector", "incidents/a", append("symptoms", "x"));
-      const { result } = await api("query", { query: 'fleetlog:stream_seconds_until_full{stream="RECORDS"} > 0' });
+      const { result } = await api("query", {
+        query: 'fleetlog:stream_seconds_until_full{stream="RECORDS"} > 0',
+      });
       assert.equal(result.length, 1);
     }, 60_000);
     const served = Object.keys(await api("metadata"));
-    const asked = queries.flatMap((query) => query.match(/\b(?:fleetlog|kubeagents|k8s|process)_\w+/g) ?? []);
-    const missing = [...wellKnown, ...asked].filter((name) => !served.includes(name.replace(/_(bucket|sum)$/, "")));
+    const asked = queries.flatMap(
+      (query) => query.match(/\b(?:fleetlog|kubeagents|k8s|process)_\w+/g) ?? [],
+    );
+    const missing = [...wellKnown, ...asked].filter(
+      (name) => !served.includes(name.replace(/_(bucket|sum)$/, "")),
+    );
     assert.deepEqual(missing, []);
     for (const query of queries) await api("query", { query });
   });

@@ -4,10 +4,12 @@ import { show, table } from "./output.ts";
 import { type Common, clientCommand, connect } from "./program.ts";
 
 export function usageCommands(program: Command): void {
-  clientCommand(program, "usage", "count commands, incidents, pull requests, chat and clusters").action(
-    async (options: Common) => {
-      const usage = await connect(options).call<Usage>({ path: "/v1/usage", timeoutMs: 300_000 });
-      await show(options, usage, () => table(["FIGURE", "COUNT"], Object.entries(usage)));
-    },
-  );
+  clientCommand(
+    program,
+    "usage",
+    "count commands, incidents, pull requests, chat and clusters",
+  ).action(async (options: Common) => {
+    const usage = await connect(options).call<Usage>({ path: "/v1/usage", timeoutMs: 300_000 });
+    await show(options, usage, () => table(["FIGURE", "COUNT"], Object.entries(usage)));
+  });
 }
