@@ -91,7 +91,10 @@ describe("monitoring", () => {
 
   before(async () => {
     const folder = await cached("prometheus", async (folder, scratch) => {
-      await (await PrivateApt.open(scratch)).unpack(["prometheus", "promtool"], folder);
+      const apt = await PrivateApt.open(scratch);
+      // Later releases have it in a package of its own.
+      const apart = (await apt.dependenciesOf("prometheus")).filter((name) => name === "promtool");
+      await apt.unpack(["prometheus", ...apart], folder);
     });
     program = (name) => join(folder, "usr/bin", name);
   });

@@ -3,6 +3,7 @@ import { Argument, Command } from "commander";
 import { againstEtcd } from "./against-etcd.ts";
 import { auditBench } from "./audit.ts";
 import { brokerBench } from "./broker.ts";
+import { consoleBench } from "./console.ts";
 import { forensicsBench } from "./forensics.ts";
 import { gitopsBench } from "./gitops.ts";
 import { replicas } from "./replicas.ts";
@@ -25,6 +26,7 @@ const benchmarks = {
   gitops: gitopsBench,
   audit: auditBench,
   forensics: forensicsBench,
+  console: consoleBench,
 };
 
 await new Command("npm run bench --")
