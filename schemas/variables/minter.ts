@@ -31,7 +31,7 @@ export const MinterVariables = z.object({
     .string()
     .regex(/^sa:[a-z0-9-]+\/[a-z0-9.-]+$/, "expected sa:NAMESPACE/NAME")
     .optional()
-    .describe("A ServiceAccount that the minter also takes for the broker, as sa:NAMESPACE/NAME."),
+    .describe("The broker's ServiceAccount, as sa:NAMESPACE/NAME. Then no other caller is served."),
   FLEETLOG_MINTER_SCOPE: z
     .string()
     .default("platform-agent-scope")

@@ -26,9 +26,7 @@ export function tokenRoute({ config, http, identity, trail }: Runtime, app: App)
     if (!token) throw new FleetlogError("UNAUTHENTICATED", "send X-OIDC-Token");
     const caller = await identity.authenticate(`Bearer ${token}`);
     request.caller = caller;
-    const isBroker = caller.service
-      ? caller.identity === brokerIdentity
-      : caller.identity === account;
+    const isBroker = account ? caller.identity === account : caller.identity === brokerIdentity;
     if (isBroker && !caller.task) return;
     await auditOf(request).end("FORBIDDEN", { status: "blocked", rule: "minter.broker-only" });
     throw new FleetlogError("FORBIDDEN", `tokens are for the broker, not ${caller.identity}`);

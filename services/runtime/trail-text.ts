@@ -22,7 +22,8 @@ function withoutAssignments(text: string): string {
   let kept = "";
   let from = 0;
   for (const { 0: start, 1: name = "", index } of text.matchAll(assigned)) {
-    if (index < from || !isSecretName(name)) continue;
+    // `apikey:NAME` is an identity.
+    if (index < from || start === "apikey:" || !isSecretName(name)) continue;
     value.lastIndex = index + start.length;
     if (!value.test(text)) continue;
     kept += text.slice(from, index + start.length) + secretMark;
@@ -43,7 +44,7 @@ function withoutManifestData(text: string): string {
       keys ||= indent;
       return indent > keys ? [] : [`${/^\s*(?:[^\s:]+: ?)?/.exec(line)?.[0]}${secretMark}`];
     }
-    const opens = /^\s*(?:- )?(?:data|stringData):\s*(?:#.*\s*)?$/.test(line);
+    const opens = /^\s*(?:- )?(?:data|stringData):\s*(?:#|$)/.test(line);
     block = opens ? line.search(/\w/) : Number.POSITIVE_INFINITY;
     keys = 0;
     return [line];
