@@ -4,7 +4,6 @@ import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { FleetlogError } from "../../schemas/errors.ts";
-import type { ExecResult } from "../../schemas/exec.ts";
 import { Deadline } from "../runtime/deadline.ts";
 
 /** As sysexits.h and timeout(1) have them. */
@@ -16,25 +15,21 @@ export interface Launch {
   cwd: string;
   env: Record<string, string | undefined>;
   timeoutMs: number;
+  input?: string | Buffer;
 }
 
-type Ran = Omit<ExecResult, "status" | "cluster">;
-
-/** Runs a program with no shell and no input. When `signal` fires it is killed, and this throws. */
-export async function runChild(
-  launch: Launch,
-  maxBytes: number,
-  signal: AbortSignal,
-): Promise<Ran> {
+/** Runs a program with no shell. When `signal` fires it is killed, and this throws. */
+export async function runForBytes(launch: Launch, maxBytes: number, signal: AbortSignal) {
   signal.throwIfAborted();
   const { file, args, cwd, env, timeoutMs } = launch;
   const startMs = performance.now();
   // In a group of its own, so that a credential plugin or gcloud's Python dies with it.
-  const child = spawn(file, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(file, args, { cwd, env, detached: true });
   await once(child, "spawn").catch((error: NodeJS.ErrnoException) => {
     const message = `the broker cannot run ${file} (${error.code}); install it where the broker runs`;
     throw new FleetlogError("NOT_CONFIGURED", message);
   });
+  child.stdin.on("error", () => {}).end(launch.input);
   let stopped: keyof typeof exitCodes | undefined;
   const killGroup = () => {
     try {
@@ -56,24 +51,30 @@ export async function runChild(
       freeBytes -= chunk.length;
       if (freeBytes < 0) stop("truncated");
     });
-    // `write` leaves out a character that the cut has halved.
-    return () => new StringDecoder()[stopped ? "write" : "end"](Buffer.concat(chunks));
+    return () => Buffer.concat(chunks);
   };
   const [stdout, stderr] = [capture(child.stdout), capture(child.stderr)];
   const deadline = new Deadline(timeoutMs, signal);
   deadline.signal.addEventListener("abort", () => stop("timedOut"));
   if (signal.aborted) stop("timedOut");
-  const [code, killedBy] = await once(child.once("exit", killGroup), "close");
+  const closed = await once(child.once("exit", killGroup), "close");
+  const [code, killedBy] = closed as [number | null, NodeJS.Signals];
   deadline.clear();
   signal.throwIfAborted();
   return {
-    exitCode: stopped
-      ? exitCodes[stopped]
-      : (code ?? 128 + constants.signals[killedBy as NodeJS.Signals]),
+    exitCode: stopped ? exitCodes[stopped] : (code ?? 128 + constants.signals[killedBy]),
     stdout: stdout(),
     stderr: stderr(),
     durationMs: Math.round(performance.now() - startMs),
     truncated: stopped === "truncated",
     timedOut: stopped === "timedOut",
   };
+}
+
+/** The same, with its output as text. */
+export async function runChild(launch: Launch, maxBytes: number, signal: AbortSignal) {
+  const ran = await runForBytes(launch, maxBytes, signal);
+  // `write` leaves out a character that the cut has halved.
+  const textOf = (bytes: Buffer) => new StringDecoder()[ran.truncated ? "write" : "end"](bytes);
+  return { ...ran, stdout: textOf(ran.stdout), stderr: textOf(ran.stderr) };
 }

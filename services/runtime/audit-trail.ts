@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { Counter, type Registry } from "prom-client";
 import { type AuditRecord, trailRecorded } from "../../schemas/audit-trail.ts";
 import type { Origin } from "../../schemas/envelope.ts";
-import { messageOf } from "../../schemas/errors.ts";
-import { Appender, type Log, subjectOf } from "../../streams/index.ts";
+import { FleetlogError, messageOf } from "../../schemas/errors.ts";
+import { Appender, inspectStore, type Log, subjectOf } from "../../streams/index.ts";
 import type { Caller } from "./identity.ts";
 import { principalOf } from "./pseudonyms.ts";
 import { trailText } from "./trail-text.ts";
@@ -22,6 +22,9 @@ export interface Called {
   origin: Origin;
 }
 
+/** Commands stop when AUDIT is full, so its end is kept from what any caller can make us write. */
+const maxFullness = 0.8;
+
 const severities = new Map<string | undefined, AuditRecord["severity"]>([
   ["failed", "ERROR"],
   ["blocked", "WARNING"],
@@ -35,6 +38,7 @@ export class AuditTrail {
   readonly #appender: Appender;
   readonly #unlogged: Counter;
   #warnedMs = Number.NEGATIVE_INFINITY;
+  #room: { checked: Promise<void>; atMs: number } | undefined;
 
   constructor(
     private readonly log: Log,
@@ -87,6 +91,7 @@ export class AuditTrail {
     this.print(data);
     const { record, cluster, namespace, workload } = data;
     try {
+      if (service !== "broker") await this.#recentRoom();
       await this.#appender.append(subjectOf("AUDIT", service), {
         ...called.origin,
         ...{ id, source: `fleetlog/${service}`, type: trailRecorded, outcome, data },
@@ -117,6 +122,20 @@ export class AuditTrail {
           () => {},
         ),
     };
+  }
+
+  async assertRoom(): Promise<void> {
+    const { bytes, quotaBytes } = await inspectStore(this.log, "AUDIT");
+    if (!quotaBytes || bytes <= quotaBytes * maxFullness) return;
+    const message = "what is left of AUDIT is kept for the broker; raise FLEETLOG_QUOTA_AUDIT";
+    throw new FleetlogError("LOG_FULL", message);
+  }
+
+  #recentRoom(): Promise<void> {
+    const atMs = performance.now();
+    if (!this.#room || atMs - this.#room.atMs > 1000)
+      this.#room = { checked: this.assertRoom(), atMs };
+    return this.#room.checked;
   }
 
   #missed(error: unknown): void {

@@ -2,15 +2,13 @@ import { hash, randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { type SubmittedCall, SubmittedCalls } from "../../schemas/audit-trail.ts";
-import { FleetlogError, Refused } from "../../schemas/errors.ts";
-import { inspectStore, type Log } from "../../streams/index.ts";
+import { Refused } from "../../schemas/errors.ts";
+import type { Log } from "../../streams/index.ts";
 import type { AuditTrail, Called } from "./audit-trail.ts";
 import { type Http, originOf } from "./http.ts";
 import { redactText } from "./redaction.ts";
 
 const maxPerMinute = 1200;
-/** The rest of AUDIT is kept for fleetlog's own records, since commands stop when it is full. */
-const maxFullness = 0.8;
 
 /** Scoped by identity, so that nobody can end, or pre-empt, a call of somebody else's. */
 function idOf(actor: string, type: SubmittedCall["event_type"], request: string): string {
@@ -37,7 +35,7 @@ function submit(trail: AuditTrail, call: SubmittedCall, { caller, origin }: Call
 }
 
 /** Where agents that run elsewhere record their own tool calls. */
-export function trailRoutes(http: Http, log: Log, trail: AuditTrail): void {
+export function trailRoutes(http: Http, _log: Log, trail: AuditTrail): void {
   const minutes = new LRUCache<string, { records: number }>({ max: 10_000, ttl: 60_000 });
   const spend = (identity: string, records: number) => {
     const minute = minutes.get(identity) ?? { records: 0 };
@@ -60,11 +58,7 @@ export function trailRoutes(http: Http, log: Log, trail: AuditTrail): void {
     const { caller, body } = request;
     const called = { caller, origin: originOf(request) };
     spend(caller.identity, body.records.length);
-    const { bytes, quotaBytes } = await inspectStore(log, "AUDIT");
-    if (quotaBytes && bytes > quotaBytes * maxFullness) {
-      const message = "what is left of AUDIT is kept for fleetlog; raise FLEETLOG_QUOTA_AUDIT";
-      throw new FleetlogError("LOG_FULL", message);
-    }
+    await trail.assertRoom();
     await Promise.all(body.records.map((call) => submit(trail, call, called)));
     return { recorded: body.records.length };
   });

@@ -38,10 +38,11 @@ describe("real kubectl through the broker", () => {
     await cluster.kubectl("-n shop create deployment cart --image=cart:1");
     // It may do anything, so only the policy stands in the way.
     admin = await cluster.kubeconfig("prod", cluster.tokens.admin);
+    // Spelled differently, the same server passes for a second cluster.
     const other = await cluster.kubeconfig(
       "other",
       cluster.tokens.sre,
-      `https://127.0.0.1:${cluster.port}/`,
+      `https://127.0.0.1:0${cluster.port}`,
     );
     const [one, two] = await Promise.all(
       [admin, other].map(async (path) => JSON.parse(await readFile(path, "utf8"))),

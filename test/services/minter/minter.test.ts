@@ -14,7 +14,6 @@ import { Kms, keyVersion } from "../../support/google-cloud.ts";
 import { cleanup, query, scratchFolder } from "../../support/servers.ts";
 import { adminKey, request, startStack } from "../../support/stack.ts";
 
-const never = new AbortController().signal;
 const asking = { org_name: "acme", repositories: ["infra"], scope: "platform-agent-scope" };
 
 describe("GitHub tokens", () => {
@@ -29,7 +28,7 @@ describe("GitHub tokens", () => {
   const tokensAt = ({ runtime }) => {
     const tokens = tokensOf(runtime);
     return {
-      get: (signal = never) => tokens.get("acme/infra", signal),
+      get: (signal = new AbortController().signal) => tokens.get("acme/infra", signal),
       forget: () => tokens.forget("acme/infra"),
     };
   };

@@ -192,7 +192,7 @@ describe("the audit trail", () => {
     );
   });
 
-  it("bounds each outside agent, and keeps the end of the stream for itself", async () => {
+  it("bounds each outside agent, and keeps the end of the stream for the broker", async () => {
     const batch = times(100, () => ({ tool: "a" }));
     const answers = await Promise.all(times(13, () => submit("responder", ...batch)));
     assert.deepEqual(answers.map(({ status }) => status).sort(), [...times(12, () => 200), 429]);
@@ -200,8 +200,12 @@ describe("the audit trail", () => {
     const records = batch.slice(0, 2);
     await eventually(async () => {
       const { body } = await other.call("admin", "POST", "/v1/tool-calls", { records });
-      assert.match(body.message, /kept for fleetlog/);
+      assert.match(body.message, /kept for the broker/);
     });
-    assert.deepEqual(await callTool(other.url, adminKey, "list_classes", {}), { classes: [] });
+    const fresh = await other.replica(["records", "broker"]);
+    assert.deepEqual(await callTool(fresh.url, adminKey, "list_classes", {}), { classes: [] });
+    await request(fresh.url, adminKey, "POST", "/v1/exec", { argv: ["sh"] });
+    const metrics = await (await fetch(fresh.metricsUrl)).text();
+    assert.match(metrics, /^fleetlog_audit_records_unlogged_total 2$/m);
   });
 });
