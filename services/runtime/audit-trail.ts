@@ -25,6 +25,13 @@ export interface Called {
 /** Commands stop when AUDIT is full, so its end is kept from what any caller can make us write. */
 const maxFullness = 0.8;
 
+export async function assertRoom(log: Log): Promise<void> {
+  const { bytes, quotaBytes } = await inspectStore(log, "AUDIT");
+  if (!quotaBytes || bytes <= quotaBytes * maxFullness) return;
+  const message = "what is left of AUDIT is kept for the broker; raise FLEETLOG_QUOTA_AUDIT";
+  throw new FleetlogError("LOG_FULL", message);
+}
+
 const severities = new Map<string | undefined, AuditRecord["severity"]>([
   ["failed", "ERROR"],
   ["blocked", "WARNING"],
@@ -124,17 +131,10 @@ export class AuditTrail {
     };
   }
 
-  async assertRoom(): Promise<void> {
-    const { bytes, quotaBytes } = await inspectStore(this.log, "AUDIT");
-    if (!quotaBytes || bytes <= quotaBytes * maxFullness) return;
-    const message = "what is left of AUDIT is kept for the broker; raise FLEETLOG_QUOTA_AUDIT";
-    throw new FleetlogError("LOG_FULL", message);
-  }
-
   #recentRoom(): Promise<void> {
     const atMs = performance.now();
     if (!this.#room || atMs - this.#room.atMs > 1000)
-      this.#room = { checked: this.assertRoom(), atMs };
+      this.#room = { checked: assertRoom(this.log), atMs };
     return this.#room.checked;
   }
 

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type SubmittedCall, SubmittedCalls } from "../../schemas/audit-trail.ts";
 import { Refused } from "../../schemas/errors.ts";
 import type { Log } from "../../streams/index.ts";
-import type { AuditTrail, Called } from "./audit-trail.ts";
+import { type AuditTrail, assertRoom, type Called } from "./audit-trail.ts";
 import { type Http, originOf } from "./http.ts";
 import { redactText } from "./redaction.ts";
 
@@ -35,7 +35,7 @@ function submit(trail: AuditTrail, call: SubmittedCall, { caller, origin }: Call
 }
 
 /** Where agents that run elsewhere record their own tool calls. */
-export function trailRoutes(http: Http, _log: Log, trail: AuditTrail): void {
+export function trailRoutes(http: Http, log: Log, trail: AuditTrail): void {
   const minutes = new LRUCache<string, { records: number }>({ max: 10_000, ttl: 60_000 });
   const spend = (identity: string, records: number) => {
     const minute = minutes.get(identity) ?? { records: 0 };
@@ -58,7 +58,7 @@ export function trailRoutes(http: Http, _log: Log, trail: AuditTrail): void {
     const { caller, body } = request;
     const called = { caller, origin: originOf(request) };
     spend(caller.identity, body.records.length);
-    await trail.assertRoom();
+    await assertRoom(log);
     await Promise.all(body.records.map((call) => submit(trail, call, called)));
     return { recorded: body.records.length };
   });
