@@ -4,7 +4,7 @@ import { Aggregates, Appender, keepTrying, Reactor } from "../../streams/index.t
 import { readSettings } from "../runtime/documents.ts";
 import { packagePath } from "../runtime/package.ts";
 import { allOf, type Runtime, type Service } from "../runtime/service.ts";
-import { vcsOf } from "../runtime/vcs.ts";
+import { effectFailureOf, type Vcs, vcsOf } from "../runtime/vcs.ts";
 import { gitopsActor, shard } from "./conventions.ts";
 import { admissionReactor } from "./reviews/admission.ts";
 import type { Desk } from "./reviews/desk.ts";
@@ -54,6 +54,11 @@ async function auditIds({ config }: Runtime): Promise<string[]> {
   return settings.flatMap(({ streams }) => Object.keys(streams));
 }
 
+/** For reactors, which then wait as long as GitHub asks. */
+function patient(vcs: Vcs): Vcs {
+  return (...call) => vcs(...call).catch((error) => Promise.reject(effectFailureOf(error)));
+}
+
 function startReviews(runtime: Runtime, { vcs, managed, suggestions }: Parts): Service {
   const { log, config } = runtime;
   const settings = config.gitops;
@@ -64,7 +69,7 @@ function startReviews(runtime: Runtime, { vcs, managed, suggestions }: Parts): S
     refusalsPerPullRequest: settings.PR_AGENT_MAX_REFUSALS_PER_PR,
   };
   const desk: Desk = {
-    vcs,
+    vcs: patient(vcs),
     reviews,
     settings,
     chat: new Appender(log, "CHAT"),
@@ -94,7 +99,7 @@ export async function run(runtime: Runtime): Promise<{ parts: Parts; service: Se
     runtime,
     suggestions,
     [
-      new Reactor(runtime.log, outdatedReactor(vcs)),
+      new Reactor(runtime.log, outdatedReactor(patient(vcs))),
       new Reactor(runtime.log, mergedFixReactor(parts)),
     ],
     [["cited records", (signal) => watchCitations(suggestions, records, signal), 5000]],
