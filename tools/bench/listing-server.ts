@@ -53,6 +53,8 @@ export class ListingServer {
 
   #answer({ pathname, searchParams }: URL, response: ServerResponse): void {
     const resource = pathname.split("/").at(-1) ?? "";
+    // A watcher may be given the same cluster, and is kept waiting.
+    if (resource === "events") return;
     this.requests.push(resource);
     const faults = this.faults.get(resource);
     const code = (faults?.[0] === 403 ? 403 : faults?.shift()) ?? 200;

@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
 import type { CollectMode } from "../../schemas/audit-streams.ts";
+import type { Outcome } from "../../schemas/audits.ts";
 import type { Printed } from "../../services/audit/collector/routes.ts";
-import type { Outcome } from "../../services/audit/contract.ts";
+import { printOutcome } from "./audit-outcome.ts";
 import { note, show, table } from "./output.ts";
 import { type Common, clientCommand, connect } from "./program.ts";
 
@@ -33,11 +34,7 @@ async function collect(options: Options): Promise<void> {
   const call = <T>(mode: CollectMode) =>
     connect(options).call<T>({ method: "POST", path, body: { mode }, timeoutMs });
   if (!options.print)
-    return show(
-      options,
-      await call<Outcome>(options.dryRun ? "dry-run" : "publish"),
-      ({ title }) => title,
-    );
+    return printOutcome(await call<Outcome>(options.dryRun ? "dry-run" : "publish"), options);
   const printed = await call<Printed>("print");
   await show(options, printed, findingsTable);
   const { clusters, skipped = [] } = printed.scope;

@@ -14,6 +14,8 @@ export function assignmentOf(stream: AuditStream, run: Run): ChatMessage {
     `Carry out the ${name} (audit ${id}). Its run ${run.run} has been started for you, and ` +
       `lapses at ${run.expires_at}.`,
     `Make each of these checks on every cluster, with read-only commands: ${checks.join(", ")}.`,
+    "The audit_collect tool prints the findings of any that are built in. If it does, build on " +
+      "its document and keep its names for the clusters.",
     "Then hand in one findings document with the audit_finish tool. Give every check that you " +
       "ran with its command, and say which clusters and checks you could not cover and why. " +
       "Do not open issues or pull requests yourself.",

@@ -4,12 +4,10 @@ import type { Origin } from "../../../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../../../schemas/errors.ts";
 import type { Runtime } from "../../runtime/service.ts";
 import { snapshotPages, type VcsCall, vcsOf } from "../../runtime/vcs.ts";
-import type { Outcome, Run, Runs as Started } from "../contract.ts";
+import type { Examine, Outcome, Run, Runs } from "../contract.ts";
 import type { Checkout, Collection } from "./collect.ts";
 
 type Audited = Pick<Run, "repository" | "commit">;
-
-export type Runs = Started & { audited(origin: Origin): Promise<Audited> };
 
 interface Call {
   origin: Origin;
@@ -19,8 +17,8 @@ interface Call {
 /** Not loaded by a process that never collects. */
 const load = () => import("./collect.ts");
 
-export function examinerOf({ config: { watcher } }: Runtime) {
-  return async (stream: AuditStream, signal: AbortSignal) => {
+export function examinerOf({ config: { watcher } }: Runtime): Examine {
+  return async (stream, signal) => {
     if (watcher.sources.length === 0) return undefined;
     const { collect, canCollect } = await load();
     return canCollect(stream) ? (await collect(stream, watcher, signal)).manifest : undefined;

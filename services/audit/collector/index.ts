@@ -2,7 +2,8 @@ import type { AuditStreams } from "../../../schemas/audit-streams.ts";
 import { GatewayConfig } from "../../../schemas/chat.ts";
 import { readSettings } from "../../runtime/documents.ts";
 import type { Runtime, Service } from "../../runtime/service.ts";
-import { Collector, type Runs } from "./collector.ts";
+import type { Runs } from "../contract.ts";
+import { Collector } from "./collector.ts";
 import { collectRoutes } from "./routes.ts";
 
 export { examinerOf } from "./collector.ts";

@@ -4,11 +4,12 @@ import {
   type CollectMode,
   CollectRequest,
 } from "../../../schemas/audit-streams.ts";
-import type { Origin } from "../../../schemas/envelope.ts";
 import { severities } from "../../../schemas/findings.ts";
 import { originOf } from "../../runtime/http.ts";
 import { requireGrant } from "../../runtime/identity.ts";
+import type { ToolCall } from "../../runtime/mcp.ts";
 import type { Runtime } from "../../runtime/service.ts";
+import { requireAsker } from "../api.ts";
 import { streamNamed } from "../streams.ts";
 import type { Collection } from "./collect.ts";
 import type { Collector } from "./collector.ts";
@@ -25,8 +26,11 @@ function printed({ findings: document, files }: Collection, limit?: number) {
 export type Printed = ReturnType<typeof printed>;
 
 export function collectRoutes(runtime: Runtime, streams: AuditStreams, collector: Collector): void {
-  async function collect(audit: string, mode: CollectMode, origin: Origin, limit?: number) {
-    const [stream, call] = [streamNamed(streams, audit), { origin, signal: runtime.draining }];
+  async function collect(audit: string, mode: CollectMode, asked: ToolCall, limit?: number) {
+    requireGrant(asked.caller, "audits");
+    if (mode === "publish") requireAsker(asked, "start a run");
+    const stream = streamNamed(streams, audit);
+    const call = { origin: asked.origin, signal: runtime.draining };
     await collector.assertAble(stream);
     if (mode === "print") return printed(await collector.print(stream, call), limit);
     return mode === "publish" ? collector.publish(stream, call) : collector.rehearse(stream, call);
@@ -42,7 +46,11 @@ export function collectRoutes(runtime: Runtime, streams: AuditStreams, collector
         body: CollectRequest.nullish(),
       },
     },
-    (request) => collect(request.params.audit, request.body?.mode ?? "publish", originOf(request)),
+    (request) =>
+      collect(request.params.audit, request.body?.mode ?? "publish", {
+        caller: request.caller,
+        origin: originOf(request),
+      }),
   );
 
   runtime.tools.add({
@@ -58,9 +66,6 @@ export function collectRoutes(runtime: Runtime, streams: AuditStreams, collector
       limit: z.int().min(1).max(10_000).default(50).describe("How many findings print gives."),
     }),
     readOnly: false,
-    call({ audit, mode, limit }, { caller, origin }) {
-      requireGrant(caller, "audits");
-      return collect(audit, mode, origin, limit);
-    },
+    call: ({ audit, mode, limit }, asked) => collect(audit, mode, asked, limit),
   });
 }
