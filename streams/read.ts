@@ -1,3 +1,4 @@
+import type { StoredMsg } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
 import { Commit, type Message } from "./commit.ts";
 import type { Log } from "./log.ts";
@@ -25,7 +26,13 @@ export async function* readCommits(
 export async function getCommit(log: Log, stream: StreamName, sequence: number) {
   const stored = await getMessage(log, stream, { seq: sequence });
   if (!stored) return undefined;
-  const { subject, data, header: headers } = stored;
+  const {
+    subject,
+    header: headers,
+    smr,
+  } = stored as StoredMsg & { smr: { message: { data?: string } } };
+  // The client's own `data` decodes the base64 a byte at a time.
+  const data = Buffer.from(smr.message.data ?? "", "base64");
   return commitOf(log, stream, sequence, { subject, data, headers });
 }
 

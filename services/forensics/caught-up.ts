@@ -15,6 +15,7 @@ const pollMs = 10;
 /** Give up on a projection that has stood still for this long, or is still behind after that. */
 const maxStallMs = 15_000;
 const maxWaitMs = 120_000;
+const maxEmptyingMs = 5000;
 
 /**
  * Waits until the read models hold all that the log holds now. False if the log cannot say, or
@@ -51,7 +52,8 @@ async function untilMasked(log: Log, pool: pg.Pool): Promise<void> {
 
 async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName, waitMs = maxWaitMs) {
   const source = { log, pool, schema: liveSchema, stream };
-  const { first, last } = await headOf(log, stream);
+  const { first, last, imported } = await headOf(log, stream);
+  if (imported !== undefined) await untilEmptied(source);
   const startMs = performance.now();
   let moved = { sequence: -1, atMs: startMs };
   for (let read = checkedCheckpoint; ; read = readCheckpoint) {
@@ -66,6 +68,18 @@ async function catchUpStream(log: Log, pool: pg.Pool, stream: StreamName, waitMs
       throw new FleetlogError("PROJECTION_BEHIND", message);
     }
     await sleep(pollMs);
+  }
+}
+
+/** After an import, the projector first has to drop the rows of the empty install. */
+async function untilEmptied(source: Parameters<typeof checkedCheckpoint>[0]): Promise<void> {
+  const untilMs = performance.now() + maxEmptyingMs;
+  const isDiverged = (error: unknown) => hasCode(error, "PROJECTION_DIVERGED");
+  while (
+    performance.now() < untilMs &&
+    (await checkedCheckpoint(source).then(() => false, isDiverged))
+  ) {
+    await sleep(pollMs * 10);
   }
 }
 

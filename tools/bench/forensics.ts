@@ -98,7 +98,12 @@ async function latency(what: string, ask: (sample: number) => Promise<string>): 
 /** The real command, from its start to its end. */
 async function throughput(subject: Subject, total: number, words: string[]): Promise<void> {
   const startMs = performance.now();
-  const env = { FLEETLOG_DATA: subject.folder };
+  const env = {
+    ...process.env,
+    FLEETLOG_URL: "",
+    FLEETLOG_TOKEN: "",
+    FLEETLOG_DATA: subject.folder,
+  };
   const child = spawn(process.execPath, [fleetlogScript, ...words], {
     env,
     stdio: ["ignore", "ignore", "inherit"],
@@ -144,6 +149,7 @@ export function forensicsBench(): Promise<void> {
     const file = join(subject.folder, "export.jsonl");
     await throughput(subject, total, ["replay", "--json"]);
     await throughput(subject, total, ["export", "--output", file]);
+    await throughput(subject, total, ["import", file, "--data", join(subject.folder, "copy")]);
     say(`the export has ${Math.round((await stat(file)).size / 2 ** 20)} MiB`);
   });
 }

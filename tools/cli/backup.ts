@@ -36,7 +36,7 @@ async function importFrom(path: string, options: Common & { data?: string; check
   const { importFile } = await import("../forensics/import.ts");
   const imported = await importFile(file, checked.header, options.data);
   const { into, effects_given_up: givenUp } = imported;
-  const effects = `\n${givenUp} effects were pending, and have been given up instead of carried out.`;
+  const effects = `\nPending effects given up: ${givenUp}. See fleetlog effects list.`;
   await show(
     options,
     { ...checked, ...imported },
@@ -45,7 +45,7 @@ async function importFrom(path: string, options: Common & { data?: string; check
 }
 
 function maskText({ occurrences, subjects, expired }: MaskResult, dryRun: boolean): string {
-  const found = `${dryRun ? "Would mask" : "Masked"} it in ${occurrences} places.`;
+  const found = `${dryRun ? "Would mask" : "Masked"} it in ${occurrences} place${occurrences > 1 ? "s" : ""}.`;
   return [
     occurrences === 0 ? "The log does not show that text." : found,
     occurrences > 0 && table(["SUBJECT", "PLACES"], Object.entries(subjects)),
