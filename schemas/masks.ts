@@ -5,7 +5,7 @@ export const secretMasked = "fleetlog.secret.masked.v1";
 
 /** What stands in the place of a secret, with stars after it up to the secret's length. */
 export const maskMark = "[MASKED]";
-export const maxSecretLength = 16 * 1024;
+const maxSecretLength = 16 * 1024;
 
 /** Where a secret lies. That says nothing of it but its length, as even a hash would. */
 export interface Spot {

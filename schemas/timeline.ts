@@ -4,7 +4,7 @@ import { Moment } from "./forensics.ts";
 import { Duration, durationMs } from "./time.ts";
 import { Moved } from "./writes.ts";
 
-export const entryKinds = [
+const entryKinds = [
   "write",
   "refusal",
   "cluster",

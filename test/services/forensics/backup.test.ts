@@ -105,9 +105,9 @@ describe("masks and backups", () => {
     await stack.write("writer", "notes/a", set("status", secret, { expected_version: 7 }));
     await deliver(stack.url, "ping", { zen: secret, padding: "x ".repeat(300_000) });
     await clusterEvent(stack, "shop/other-0", "Unhealthy", `probe said ${secret}`);
-    await eventually(async () =>
-      assert.equal((await stack.rows("select from events where type like '%evicted%'")).length, 1),
-    );
+    const awaited = "select from events where type like '%evicted%' or workload = 'other'";
+    // The eviction, the cluster's event and triage's decision on it.
+    await eventually(async () => assert.equal((await stack.rows(awaited)).length, 3));
   });
 
   describe("a mask", () => {

@@ -228,38 +228,6 @@ describe("after an incident", () => {
   });
 
   describe("other ways in", () => {
-    it("has MCP tools for those with the grant", async () => {
-      const call = async (key, name, input) => {
-        const body = {
-          jsonrpc: "2.0",
-          id: 1,
-          method: "tools/call",
-          params: { name, arguments: input },
-        };
-        const headers = {
-          accept: "application/json, text/event-stream",
-          "content-type": "application/json",
-        };
-        const { result } = (
-          await request(stack.url, stack.token(key), "POST", "/mcp", body, headers)
-        ).body;
-        return JSON.parse(result.content[0].text);
-      };
-      const inputs = {
-        timeline: { record, kind: ["refusal"], since: "1h", before: "5m" },
-        why: { event: "m1" },
-        sql: { query: "select $1::int as n", params: [7] },
-      };
-      assert.deepEqual((await call("admin", "timeline", inputs.timeline)).entries, [
-        await refusal(),
-      ]);
-      assert.deepEqual((await call("admin", "why", inputs.why)).people, ["user:alice"]);
-      assert.deepEqual((await call("admin", "sql", inputs.sql)).rows, [{ n: 7 }]);
-      for (const [name, input] of Object.entries(inputs)) {
-        assert.equal((await call("operator", name, input)).error, "FORBIDDEN");
-      }
-    });
-
     it("answers from an exported file as the server does", async () => {
       const folder = await scratchFolder(defer);
       const { time, position } = await refusal();
@@ -336,6 +304,39 @@ describe("after an incident", () => {
       await stack.admin.revokeKeys("leaver");
       await stack.write("detector", "incidents/followed", append("symptoms", "later"));
       await assert.rejects(events.next(), { code: "UNREACHABLE" });
+    });
+
+    // Last, because these calls become part of the incident.
+    it("has MCP tools for those with the grant", async () => {
+      const call = async (key, name, input) => {
+        const body = {
+          jsonrpc: "2.0",
+          id: 1,
+          method: "tools/call",
+          params: { name, arguments: input },
+        };
+        const headers = {
+          accept: "application/json, text/event-stream",
+          "content-type": "application/json",
+        };
+        const { result } = (
+          await request(stack.url, stack.token(key), "POST", "/mcp", body, headers)
+        ).body;
+        return JSON.parse(result.content[0].text);
+      };
+      const inputs = {
+        timeline: { record, kind: ["refusal"], since: "1h", before: "5m" },
+        why: { event: "m1" },
+        sql: { query: "select $1::int as n", params: [7] },
+      };
+      assert.deepEqual((await call("admin", "timeline", inputs.timeline)).entries, [
+        await refusal(),
+      ]);
+      assert.deepEqual((await call("admin", "why", inputs.why)).people, ["user:alice"]);
+      assert.deepEqual((await call("admin", "sql", inputs.sql)).rows, [{ n: 7 }]);
+      for (const [name, input] of Object.entries(inputs)) {
+        assert.equal((await call("operator", name, input)).error, "FORBIDDEN");
+      }
     });
   });
 
