@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RepositoryList } from "./repository-list.ts";
+import { RepositoryList } from "../repositories.ts";
 
 export const VcsVariables = z.object({
   FLEETLOG_REPOSITORIES: RepositoryList.prefault("").describe(

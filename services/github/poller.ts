@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Counter, Gauge } from "prom-client";
-import { messageOf } from "../../schemas/errors.ts";
+import { hasCode, messageOf } from "../../schemas/errors.ts";
 import { Aggregates, type Appender, keepTrying } from "../../streams/index.ts";
 import type { Runtime } from "../runtime/service.ts";
 import type { Vcs } from "../runtime/vcs.ts";
@@ -93,12 +93,14 @@ export class Poller {
 
   #failed(repository: string, error: unknown): false {
     this.#stopping.signal.throwIfAborted();
+    this.#metrics.polls.inc({ status: "error" });
+    // The broker may only be starting, which is not worth a whole interval.
+    if (hasCode(error, "SERVICE_UNAVAILABLE")) throw error;
     const message = messageOf(error);
     if (this.#failures.get(repository) !== message) {
       this.runtime.logger.warn(`${repository} could not be polled: ${message}`);
     }
     this.#failures.set(repository, message);
-    this.#metrics.polls.inc({ status: "error" });
     return false;
   }
 }

@@ -21,8 +21,10 @@ export interface RequestFailure {
 }
 
 /** Another program's words, fit for an answer or the log. */
-export function reasonIn(text: string, token: string): string {
-  return redactText(text.replaceAll(token, "[REDACTED_SECRET]")).trim().slice(0, maxReasonLength);
+export function reasonIn(text: string, token?: string): string {
+  return redactText(token ? text.replaceAll(token, "[REDACTED_SECRET]") : text)
+    .trim()
+    .slice(0, maxReasonLength);
 }
 
 export function rateLimited(seconds: number): Refused {

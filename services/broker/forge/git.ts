@@ -1,9 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { devNull } from "node:os";
 import { join } from "node:path";
-import { execa } from "execa";
-import { FleetlogError } from "../../../schemas/errors.ts";
 import { maxBundleBytes } from "../../../schemas/vcs.ts";
+import { runForBytes } from "../child.ts";
 import { bundleTooLarge, gitFailure, reasonIn } from "./failures.ts";
 
 const commandMs = 240_000;
@@ -24,7 +23,7 @@ const settings = {
 };
 
 export interface GitOptions {
-  input?: string | Buffer;
+  input?: string;
   /** Given only to a command that talks to GitHub. It travels in the child's environment. */
   token?: string;
   signal?: AbortSignal;
@@ -48,33 +47,15 @@ export class Git {
   }
 
   /** Gives the output, and the failure if there was one. */
-  async attempt(args: string[], { input = "", token, signal = this.signal }: GitOptions = {}) {
-    signal.throwIfAborted();
-    const basic = token && btoa(`x-access-token:${token}`);
-    const result = await execa("git", args, {
-      cwd: this.folder,
-      env: environmentOf(this.folder, basic),
-      extendEnv: false,
-      input,
-      encoding: "buffer",
-      stripFinalNewline: false,
-      maxBuffer: maxBundleBytes,
-      timeout: commandMs,
-      cancelSignal: signal,
-      reject: false,
-    });
-    signal.throwIfAborted();
-    if (result.code === "ENOENT") {
-      throw new FleetlogError("NOT_CONFIGURED", "the broker needs git 2.32 or later on its PATH");
-    }
-    if (result.isMaxBuffer) throw bundleTooLarge();
-    const bytesOf = ({ buffer, byteOffset, length }: Uint8Array) =>
-      Buffer.from(buffer, byteOffset, length);
-    const said = result.timedOut ? "it timed out" : bytesOf(result.stderr).toString();
-    const failure = result.failed
-      ? gitFailure(`${args[0]}`, reasonIn(said, token ?? "\0"))
-      : undefined;
-    return { output: bytesOf(result.stdout), failure };
+  async attempt(args: string[], { input, token, signal = this.signal }: GitOptions = {}) {
+    const env = environmentOf(this.folder, token && btoa(`x-access-token:${token}`));
+    const launch = { file: "git", args, cwd: this.folder, env, input, timeoutMs: commandMs };
+    const ran = await runForBytes(launch, maxBundleBytes, signal);
+    if (ran.truncated) throw bundleTooLarge();
+    const said = ran.timedOut ? "it timed out" : ran.stderr.toString();
+    const failure =
+      ran.exitCode === 0 ? undefined : gitFailure(`${args[0]}`, reasonIn(said, token));
+    return { output: ran.stdout, failure };
   }
 
   async bytes(args: string[], options?: GitOptions): Promise<Buffer> {

@@ -24,6 +24,8 @@ const maxFiles = 3000;
 /** Null or empty when the address is nobody's. */
 const Someone = z.null().or(GithubAccount).catch(null);
 
+const Merging = z.object({ merged_by: Someone });
+
 const GithubCommit = z
   .object({
     sha: z.string(),
@@ -125,8 +127,10 @@ export const proposalVerbs: Handlers<`proposal-${"create" | "list" | "view" | "u
     },
 
     async "proposal-view"(call, { number }) {
-      const proposal = await getProposal(call, number);
-      if (proposal.state === "open") return { proposal, closed_by: null };
+      const answer = { data: await call.api.get(`/pulls/${number}`, z.unknown()) };
+      const proposal = (await seeing(call))(parsed(GithubProposal, answer));
+      if (proposal.state !== "closed")
+        return { proposal, closed_by: parsed(Merging, answer).merged_by };
       return { proposal, ...(await call.api.get(`/issues/${number}`, Closing)) };
     },
 

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { snapshotPages } from "../../../services/runtime/vcs.ts";
@@ -19,9 +20,10 @@ const change = (content = "a\n", rest = {}) => ({
 describe("the verbs that use git", () => {
   const defer = cleanup(after);
   let github;
+  let stack;
   let fresh;
   before(async () => {
-    ({ github, fresh } = await startBroker(defer));
+    ({ github, stack, fresh } = await startBroker(defer));
   });
 
   /** A caller's copy, made from the bundle that `clone` gives. */
@@ -237,6 +239,47 @@ describe("the verbs that use git", () => {
     assert.equal(await refusal("branch-delete", { branch, revision }), "409 DELETE_REFUSED");
     repo.close("alice", repo.openPull("alice", { branch }).number);
     assert.equal(await refusal("branch-delete", { branch, revision }), "409 BRANCH_NOT_OURS");
+  });
+
+  it("keeps the token out of git's arguments and files, and ignores the user's settings", async () => {
+    const { vcs } = fresh();
+    const folder = await scratchFolder(defer);
+    const { PATH } = process.env;
+    const spy = `#!/bin/sh\nPATH='${PATH}'\necho "$*" >>${folder}/seen\ngit "$@"\ncode=$?
+      find "$GIT_DIR" -type f -exec cat {} + >>${folder}/seen\nexit $code`;
+    writeFileSync(join(folder, "git"), spy, { mode: 0o755 });
+    writeFileSync(join(folder, "config"), "[broken");
+    const before = process.env;
+    process.env = {
+      ...before,
+      PATH: `${folder}:${PATH}`,
+      GIT_CONFIG_GLOBAL: join(folder, "config"),
+    };
+    await vcs("commit", change()).finally(() => {
+      process.env = before;
+    });
+    const seen = readFileSync(join(folder, "seen"), "latin1");
+    assert.match(seen, /push --porcelain/);
+    for (const secret of [github.token, btoa(`x-access-token:${github.token}`)]) {
+      assert.ok(!seen.includes(secret));
+    }
+  });
+
+  it("ends git's connection when the caller hangs up", async () => {
+    const { repo, vcs } = fresh();
+    const hangUp = new AbortController();
+    const closed = new Promise((resolve) =>
+      github.after(/upload-pack$/, (response) => {
+        hangUp.abort();
+        return once(response, "close").then(resolve);
+      }),
+    );
+    const call = stack.host.runtime.ownApi("fleetlog:test", ["vcs"]);
+    await assert.rejects(
+      call("/v1/vcs/tree", { body: { repository: repo.name }, signal: hangUp.signal }),
+    );
+    await closed;
+    assert.deepEqual((await vcs("tree")).paths, ["README.md"]);
   });
 
   it("names git's failures, without the token, and recovers from them", async () => {

@@ -40,6 +40,7 @@ describe("the verbs for pull requests and issues", () => {
     repo.close("alice", 1);
     assert.equal((await vcs("proposal-create", request)).proposal.state, "closed");
     assert.equal(repo.pulls.length, 1);
+    assert.equal((await vcs("proposal-view", { number: 1 })).closed_by.login, "alice");
   });
 
   it("adopts the pull request that another replica opened first, but nobody else's", async () => {

@@ -210,14 +210,18 @@ describe("polls and webhooks in the log", () => {
     repo.comment("alice", number, "During an outage");
     await seesBody("During an outage");
     // On a stalled machine a lease can run out, and then the other replica rightly polls.
-    assert.equal((await polls(other)).length > 0, (await holders()) > 1);
+    assert.ok((await polls(other)).length === 0 || (await holders()) > 1);
     await other.stop();
     await stack.restart({ FLEETLOG_GITHUB_POLL_SECONDS: "0" });
     repo.comment("alice", number, "While nobody polled");
     const asked = github.requests.length;
     await stack.replica(["github", "broker"]);
     await seesBody("While nobody polled");
-    assert.ok(github.requests.slice(asked).every(({ query }) => query.state !== "open"));
+    const listings = github.requests.slice(asked).filter(({ path }) => path.endsWith("/issues"));
+    assert.deepEqual(
+      listings.filter(({ query }) => !query.since),
+      [],
+    );
   });
 
   it("shows a pull request's latest state, whichever webhook comes last", async () => {

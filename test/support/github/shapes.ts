@@ -200,7 +200,12 @@ export function installationShape(github, owner) {
     target_type: "Organization",
     repository_selection: "selected",
     events: [],
-    account: userShape(owner),
+    // The document wants it to be a user and an enterprise at once.
+    account: {
+      ...userShape(owner),
+      ...each("name slug", owner),
+      ...each("created_at updated_at", null),
+    },
     permissions: github.app.permissions,
   };
 }
