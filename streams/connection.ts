@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { connect, credsAuthenticator, type NatsConnection, nkeyAuthenticator } from "nats";
 import { FleetlogError } from "../schemas/errors.ts";
 
@@ -34,7 +35,7 @@ export async function connectTo(access: Access, others: string[] = []): Promise<
     servers: [...new Set([...servers.map((url) => url.host), ...others])],
     ...(pass ? { user, pass } : user && { token: user }),
     ...(credentialsFile && { authenticator: await authenticatorFrom(credentialsFile) }),
-    ...(secure && { tls }),
+    ...(secure && { tls: { ...tls, ...identityCheck(servers) } }),
     ...(inboxPrefix && { inboxPrefix }),
     name: "fleetlog",
     // We reconnect ourselves: the client would carry requests and subscriptions across the gap.
@@ -46,8 +47,22 @@ export async function connectTo(access: Access, others: string[] = []): Promise<
   });
 }
 
+/**
+ * A certificate must name one of the configured hosts. The client by itself would hold a server
+ * that is given by its address to the name `localhost`.
+ */
+function identityCheck(servers: URL[]) {
+  const hosts = servers.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
+  return {
+    checkServerIdentity(_dialled: string, certificate: PeerCertificate) {
+      const mismatches = hosts.map((host) => checkServerIdentity(host, certificate));
+      return mismatches.includes(undefined) ? undefined : mismatches[0];
+    },
+  };
+}
+
 async function authenticatorFrom(file: string) {
-  const text = (await readFile(file, "utf8")).trim();
+  const text = (await readFile(file, "utf8")).replaceAll("\r", "").trim();
   return text.includes("USER JWT")
     ? credsAuthenticator(Buffer.from(`${text}\n`))
     : nkeyAuthenticator(Buffer.from(text));

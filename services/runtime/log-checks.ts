@@ -17,7 +17,10 @@ const nearlyFull = 0.8;
 const full = 0.98;
 
 function size(count: number): string {
-  return (bytes.format(count, { decimalPlaces: 1 }) ?? "").replace(/([KMGTP])B/i, " $1iB");
+  return (bytes.format(count, { decimalPlaces: 1, unitSeparator: " " }) ?? "").replace(
+    /([KMGTP])B/i,
+    "$1iB",
+  );
 }
 
 function fullness(name: string, used: number, limit: number, detail: string, fix: string): Check {

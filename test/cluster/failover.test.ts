@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { inspectStore, storeNames } from "../../streams/index.ts";
+import { Appender, inspectStore, storeNames } from "../../streams/index.ts";
 import { Client } from "../../tools/client/index.ts";
 import { startCluster } from "../../tools/dev/cluster.ts";
+import { natsBinary } from "../../tools/dev/nats-binary.ts";
+import { startNatsCluster } from "../../tools/dev/nats-cluster.ts";
 import { serviceNames } from "../../tools/service-names.ts";
 import { runCommand } from "../support/cli.ts";
 import { startLoad } from "../support/cluster-load.ts";
@@ -12,22 +14,22 @@ import { openClass } from "../support/stack.ts";
 
 const promisedSeconds = 15;
 
+function whole(log) {
+  return eventually(async () => {
+    const stores = await Promise.all(storeNames.map((name) => inspectStore(log, name)));
+    assert.deepEqual(
+      stores.filter(({ copies, behind }) => copies < 3 || behind.length > 0),
+      [],
+    );
+  }, 60_000);
+}
+
 describe("three JetStream nodes and two replicas of each service, under load", () => {
   const defer = cleanup(after);
   let cluster;
   let admin;
   let log;
   let load;
-
-  const stores = () => Promise.all(storeNames.map((name) => inspectStore(log, name)));
-  const whole = () =>
-    eventually(async () => {
-      const found = (await stores()).map(({ copies, behind }) => ({ copies, behind }));
-      assert.deepEqual(
-        found,
-        storeNames.map(() => ({ copies: 3, behind: [] })),
-      );
-    }, 60_000);
 
   before(async () => {
     cluster = await startCluster({ folder: await scratchFolder(defer), say: console.log });
@@ -39,7 +41,7 @@ describe("three JetStream nodes and two replicas of each service, under load", (
     const { token } = await admin.createKey("writer");
     const writer = new Client(cluster.replicas[0].url, { token });
     await writer.write("plans/shared", set("plan", "first", { expected_version: 0 }));
-    await whole();
+    await whole(log);
     load = startLoad(cluster, token);
     defer(load.stop);
     await load.secondsUntilTaken();
@@ -52,7 +54,7 @@ describe("three JetStream nodes and two replicas of each service, under load", (
     const seconds = await load.secondsUntilTaken();
     console.log(`      ${leader} killed: ${seconds.toFixed(1)} s`);
     await daemon.start();
-    await whole();
+    await whole(log);
     await load.secondsUntilTaken();
     assert.ok(seconds < promisedSeconds, `it took ${seconds} s`);
   });
@@ -66,6 +68,17 @@ describe("three JetStream nodes and two replicas of each service, under load", (
       await replica.start();
     }
     await load.secondsUntilTaken();
+  });
+
+  it("is found whole by doctor, from any one process", async () => {
+    await eventually(async () => {
+      const { status, checks } = await admin.call({ path: "/v1/doctor" });
+      assert.deepEqual(
+        checks.filter((check) => check.status !== "ok"),
+        [],
+      );
+      assert.equal(status, "ok");
+    });
   });
 
   async function assertAllKept() {
@@ -113,5 +126,21 @@ describe("three JetStream nodes and two replicas of each service, under load", (
     );
     assert.deepEqual(stale, []);
     assert.ok(version > load.acknowledged.plans.length);
+  });
+});
+
+describe("a JetStream cluster", () => {
+  const defer = cleanup();
+
+  it("gives streams the copies that they lack, and keeps what they hold", async () => {
+    const folder = await scratchFolder(defer);
+    const { url } = await startNatsCluster(await natsBinary(console.log), folder, defer);
+    const single = await openLog(defer, url);
+    const input = { id: "one", source: "test", type: "test", actor: "test", data: {} };
+    await new Appender(single, "GITHUB").append("github.a.b.ping", input);
+    await single.close();
+    const log = await openLog(defer, url, {}, { replicas: 3 });
+    await whole(log);
+    assert.equal((await inspectStore(log, "GITHUB")).lastSequence, 1);
   });
 });

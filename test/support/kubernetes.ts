@@ -10,31 +10,43 @@ import { scratchFolder } from "./servers.ts";
 
 export const apiAudience = "https://kubernetes.default.svc";
 
-async function binaries() {
-  const folder = await cached("kubernetes-1.34", async (folder, scratch) => {
+/** A folder in the cache with these conda-forge packages' programs, and their libraries. */
+function fromConda(name, packages, paths) {
+  return cached(name, async (folder, scratch) => {
     const prefix = join(scratch, "environment");
-    const packages = ["kubernetes-server=1.34", "kubernetes-client=1.34"];
-    await run("micromamba", [
-      "create",
-      "-y",
-      "-q",
-      "-p",
-      prefix,
-      "-c",
-      "conda-forge",
-      ...packages,
-    ]).catch((error) => {
-      throw new Error(`the cluster tests install Kubernetes with micromamba: ${error.message}`);
+    const words = ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages];
+    await run("micromamba", words).catch((error) => {
+      throw new Error(`the cluster tests install ${packages} with micromamba: ${error.message}`);
     });
-    const programs = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
-    await run("cp", ["-L", ...programs.map((name) => join(prefix, "bin", name)), folder]);
+    await run("cp", ["-RL", ...paths.map((path) => join(prefix, path)), folder]);
   });
+}
+
+export async function kubernetesPrograms() {
+  const programs = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+  const folder = await fromConda(
+    "kubernetes-1.34",
+    ["kubernetes-server=1.34", "kubernetes-client=1.34"],
+    programs.map((name) => `bin/${name}`),
+  );
   return (name) => join(folder, name);
+}
+
+export async function helmProgram() {
+  return join(await fromConda("helm-4", ["kubernetes-helm=4"], ["bin/helm"]), "helm");
+}
+
+export async function bubblewrapProgram() {
+  return join(await fromConda("bubblewrap", ["bubblewrap"], ["bin", "lib"]), "bin", "bwrap");
 }
 
 /** A real API server on loopback. It knows the users `admin` and `sre`. */
 export async function testCluster(defer) {
-  const [folder, path, port] = [await scratchFolder(defer), await binaries(), await freePort()];
+  const [folder, path, port] = [
+    await scratchFolder(defer),
+    await kubernetesPrograms(),
+    await freePort(),
+  ];
   const file = (name) => join(folder, name);
   const etcd = await startEtcd(folder);
   defer(() => etcd.daemon.stop("SIGKILL"));
@@ -60,13 +72,11 @@ export async function testCluster(defer) {
   }
   const admin = await kubeconfig("admin", tokens.admin);
   async function kubectl(words, input = "") {
-    const running = run(path("kubectl"), [
-      "--kubeconfig",
-      admin,
-      "--cache-dir",
-      file("cache"),
-      ...words.split(" "),
-    ]);
+    const running = run(
+      path("kubectl"),
+      ["--kubeconfig", admin, "--cache-dir", file("cache"), ...words.split(" ")],
+      { maxBuffer: 1e8 },
+    );
     running.child.stdin
       .on("error", () => {})
       .end(typeof input === "string" ? input : JSON.stringify(input));
@@ -106,6 +116,7 @@ export async function testCluster(defer) {
     tokens,
     kubectl,
     kubeconfig,
+    admin,
     port,
     /** A kubeconfig with just the rights that deploy/rbac.yaml gives. */
     async fleetlogAccess(name = "fleetlog") {
@@ -116,11 +127,12 @@ export async function testCluster(defer) {
       );
       return kubeconfig(name, await kubectl("create token fleetlog"));
     },
-    async startControllers() {
+    async startControllers(more = []) {
       const common = { kubeconfig: admin, "leader-elect": false, "secure-port": 0 };
       await start("kube-controller-manager", {
         ...common,
-        controllers: "deployment,replicaset,serviceaccount",
+        controllers: ["deployment,replicaset,serviceaccount", ...more].join(),
+        "root-ca-file": file("apiserver.crt"),
       });
       await start("kube-scheduler", common);
     },

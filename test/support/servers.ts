@@ -33,10 +33,10 @@ async function serverOptions(defer) {
 
 let natsPath;
 
-export async function testNats(defer) {
+export async function testNats(defer, settings = {}) {
   natsPath ??= await natsBinary(console.log);
   const options = await serverOptions(defer);
-  const nats = await startNats(natsPath, options);
+  const nats = await startNats(natsPath, { ...options, settings });
   defer(() => nats.daemon.stop("SIGKILL"));
   return { ...nats, ...options };
 }
@@ -78,8 +78,8 @@ export async function testDatabase() {
   return Object.assign(url, { username: name, pathname: name }).href;
 }
 
-export async function openLog(defer, url, streams = {}) {
-  const log = new Log({ url, replicas: 1, streams }, logger);
+export async function openLog(defer, url, streams = {}, options = {}) {
+  const log = new Log({ url, replicas: 1, streams, ...options }, logger);
   defer(() => log.close());
   await log.nextSession(AbortSignal.timeout(20_000));
   return log;

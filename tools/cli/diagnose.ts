@@ -14,10 +14,11 @@ function ask(client: Client, { live }: Options): Promise<Diagnosis> {
 }
 
 function serverCheck(error: unknown): Check {
-  const refused = error instanceof ApiError && [401, 403].includes(error.status);
-  const fix = refused
+  const { status, code } = error instanceof ApiError ? error : { status: 0, code: "" };
+  const first = code === "LOG_UNAVAILABLE" ? "it cannot check your key without NATS" : "start it";
+  const fix = [401, 403].includes(status)
     ? "use a key with the operate grant"
-    : "start it. To check NATS and Postgres without it, run doctor where their URLs are set";
+    : `${first}. To check NATS and Postgres directly, run doctor where the server's settings are`;
   return { name: "server", status: "fail", detail: messageOf(error), fix };
 }
 
