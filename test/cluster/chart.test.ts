@@ -105,11 +105,8 @@ describe("the chart, installed on a real API server, with its pods run as it giv
       );
     });
     const testing = release("test", "--timeout=60s");
-    const { pod, run } = await eventually(async () => {
-      const { pods, run } = await standInKubelet(defer, cluster, "ops");
-      return { pod: pods.find((pod) => componentOf(pod) === "test") ?? assert.fail("no pod"), run };
-    });
-    const doctor = await run(pod);
+    const pod = await eventually(() => cluster.kubectl("-n ops get pod fleetlog-test -o json"));
+    const doctor = await kubelet.run(JSON.parse(pod));
     const phase = (await doctor.exited) === 0 ? "Succeeded" : "Failed";
     const patch = JSON.stringify({ status: { phase } });
     await cluster.kubectl(`-n ops patch pod fleetlog-test --subresource=status -p ${patch}`);
