@@ -40,7 +40,7 @@ for (const [name, transportOf] of Object.entries(transports)) {
       const { content, isError = false } = await client.callTool({ name, arguments: input });
       return {
         isError,
-        ...(content[0].text.startsWith("{") ? JSON.parse(content[0].text) : content[0]),
+        ...JSON.parse(content[0].text),
       };
     }
 
@@ -106,12 +106,12 @@ for (const [name, transportOf] of Object.entries(transports)) {
 
     it("takes no write that is silent about its premises, or beyond the caller's role", async () => {
       for (const based_on of [undefined, []]) {
-        const { isError, text } = await call("write_record", {
+        const { isError, message } = await call("write_record", {
           record: "incidents/b",
           based_on,
           writes: action,
         });
-        assert.ok(isError && text.includes("based_on"), text);
+        assert.ok(isError && message.includes("based_on"), message);
       }
       const foreign = [{ op: "append", field: "symptoms", value: "x" }];
       assert.equal(
