@@ -1,11 +1,9 @@
 import type { Tracked } from "../../schemas/audits.ts";
 import { type Board, blockerOf, type Group, pullThatIs } from "./groups.ts";
 import { markerValues } from "./markers.ts";
-import type { Forge, Held, Progress } from "./situation.ts";
+import { type Forge, type Held, maxRefusals, type Progress } from "./situation.ts";
 
 const maxPromotionsPerRun = 5;
-/** A refusal gives its place to the next fix, but not without end. */
-const maxRefusals = 20;
 
 /** Their fixes only add something, and so are safe to propose with nobody asking. */
 const additiveChecks = ["no-pdb", "unbound-sa-automount", "ccc-no-ondemand-floor"];

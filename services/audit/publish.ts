@@ -17,7 +17,7 @@ import { type Broker, brokerOf, Observer } from "./observe.ts";
 import { Performer } from "./perform.ts";
 import { type Plan, plan } from "./plan.ts";
 import { type Answer, answerLine } from "./requests.ts";
-import type { Forge, Held, Pull, Settings } from "./situation.ts";
+import { type Forge, type Held, maxRefusals, type Pull, type Settings } from "./situation.ts";
 import { type AuditState, headOf, memoryOf, valuesOf } from "./state.ts";
 import type { Store } from "./store.ts";
 import { clip } from "./text.ts";
@@ -143,6 +143,7 @@ class Attempt {
       else this.#failure = error;
       this.#tried.add(keyOf(action));
       this.#progress.deferring ||= !lasting;
+      return this.#progress.refused.size < maxRefusals;
     }
     return true;
   }

@@ -10,6 +10,7 @@ import { hasCode, messageOf } from "../../schemas/errors.ts";
 import { inputPolled, webhookDelivered } from "../../schemas/github.ts";
 import { EffectFailure, type ReactorKind } from "../../streams/index.ts";
 import { managedInputOf } from "../runtime/github-inputs.ts";
+import { effectFailureOf } from "../runtime/vcs.ts";
 import { parseCommand } from "./commands.ts";
 import { digestOf } from "./identity.ts";
 import { hasLabel } from "./labels.ts";
@@ -49,6 +50,8 @@ export function ledgerReactor(audits: Audits): ReactorKind<{ commented?: number 
           };
           if (attempt === 1 || data.final)
             await audits.store.execute(audit, { note: { type: publishingFailed, data } }, origin);
+          const told = effectFailureOf(error);
+          if (told instanceof EffectFailure) throw told;
           const afterMs = Math.min(maxRetryMs, 250 * 2 ** attempt);
           throw new EffectFailure(data.reason, data.final ? "never" : { afterMs });
         },

@@ -1,7 +1,7 @@
 import type { FixRequest, Report, Tracked } from "../../schemas/audits.ts";
 import { type Board, fateOf, type Group, mergedBefore, pullThatIs } from "./groups.ts";
 import { markerValues } from "./markers.ts";
-import type { Progress, Pull } from "./situation.ts";
+import { maxRefusals, type Progress, type Pull } from "./situation.ts";
 import { limits, prose } from "./text.ts";
 
 /** What becomes of one target. With a group, a pull request has yet to be opened for it. */
@@ -64,6 +64,8 @@ export function answersTo(
     if (text) return { target, text };
     const refusal = refused.get(group.branch);
     if (refusal) return { target, text: `could not be opened: ${prose(refusal, limits.name)}` };
+    if (refused.size >= maxRefusals)
+      return { target, text: "not tried, since too many others could not be opened" };
     return { target, group, text: "queued for a retry; the ledger will link its pull request" };
   });
 }

@@ -56,4 +56,7 @@ export interface Progress {
   deferring: boolean;
 }
 
+/** A refusal gives its place to the next fix, but not without end. */
+export const maxRefusals = 20;
+
 export const noProgress: Progress = { refused: new Map(), deferring: false };

@@ -35,7 +35,7 @@ export function auditTools(tools: Tools, api: AuditApi): void {
   tools.add({
     name: "audit_finish",
     description: `Hand in a run's findings. fleetlog writes the ledger issue and the pull requests; never write them yourself. List only the checks that you ran. An earlier finding that is gone stays open unless resolved_because explains it. findings is ${documentShape}`,
-    input: FinishRequest.extend({ audit }),
+    input: FinishRequest.extend({ audit, findings: z.looseObject({}) }),
     readOnly: false,
     async call({ audit, ...request }, call) {
       const { body, ...outcome } = await api.finish(audit, request, call);

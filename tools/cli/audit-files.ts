@@ -1,5 +1,5 @@
 import { realpath } from "node:fs/promises";
-import { join, sep } from "node:path";
+import { join, relative } from "node:path";
 import { z } from "zod";
 import { messageOf } from "../../schemas/errors.ts";
 import { type FixFile, FixPath, maxReportBytes } from "../../schemas/findings.ts";
@@ -28,7 +28,7 @@ const Fixes = z
 
 /** The files that the document's manifest fixes name. One that is missing is left out. */
 export async function readFixes(document: unknown, workspace: string): Promise<FixFile[]> {
-  const top = join(await realpath(workspace), sep);
+  const top = await realpath(workspace);
   const paths = Fixes.parse(document).findings.flatMap((one) => one?.remediation.path ?? []);
   const files: FixFile[] = [];
   for (const path of new Set(paths)) {
@@ -37,7 +37,8 @@ export async function readFixes(document: unknown, workspace: string): Promise<F
     );
     if (!real) continue;
     // Its content would be published in a pull request.
-    if (!real.startsWith(top)) throw new Error(`${path} is a link that leaves ${workspace}`);
+    if (!FixPath.safeParse(relative(top, real)).success)
+      throw new Error(`${path} is a link that leaves the files of ${workspace}`);
     files.push({ path, content: await readText(real) });
   }
   return files;

@@ -428,6 +428,14 @@ describe("/remediate", () => {
     assert.equal(bench.pulls.length, 40);
   });
 
+  it("gives up on the rest when one pull request after another is refused", async () => {
+    await bench.run(times(30, (n) => minor(`w${n}`)));
+    forge.intercept = failing("commit", "FORGE_FORBIDDEN");
+    const [reply] = await bench.say("/remediate all");
+    const tally = (text) => reply.split(text).length - 1;
+    assert.deepEqual([tally("`: could not be opened"), tally("`: not tried")], [20, 10]);
+  });
+
   it("is answered on a ledger that has been closed", async () => {
     await bench.run([], explaining(api, web, manual("db")));
     assert.match((await bench.say(command)).join(), /no longer the audit's ledger/);
