@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { redactText } from "../runtime/redaction.ts";
 
 // Evidence is mostly Kubernetes YAML or JSON, where a secret is known by its place, not its shape.
@@ -62,7 +63,9 @@ function redactLines(text: string): string {
     .join("\n");
 }
 
-export function redactEvidence(text: string): string {
+export function redactEvidence(given: string): string {
+  // Colour codes would part a name from its value.
+  const text = given.includes("\u001b") ? stripVTControlCharacters(given) : given;
   if (!hints.test(text)) return redactText(text);
   // By line first: the other rules would take away the indentation that says where a Secret ends.
   const byPlace = inlineRules.reduce(

@@ -207,6 +207,7 @@ describe("evidence", () => {
     "password: |\n  hunter2\nkind: Secret",
     '{"auth":"hunter2","kind":"Secret"}',
     "kubectl --token=hunter2 get Secret",
+    "\u001b[33mpassword\u001b[0m: hunter2\nkind: Secret",
     "Basic hunter2hunter2== Secret",
     "postgres://app:hunter2@db Secret",
     `ghp_hunter2${"a".repeat(30)} Secret`,
@@ -265,6 +266,9 @@ describe("the audit's parsers", () => {
     "<!-- audit-findings: [",
     "] -->",
     "Basic ",
+    "\u001b]",
+    "\u001b[",
+    ";",
   ];
 
   it("take any text, also a quarter of a megabyte of one motif", () => {

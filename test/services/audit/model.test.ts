@@ -193,27 +193,39 @@ const anyStep = fc.oneof(
   step(1, "closeLedger"),
 );
 
-describe("audits, over runs, merges, closes, comments and crashes", () => {
-  it("never resolve falsely, do a thing twice or overrule a person, and then come to rest", async () => {
+async function assertSoundAndSettling(steps) {
+  const world = new World();
+  for (const { name, ...given } of steps) {
+    await world[name](given);
+    world.assertSound();
+  }
+  await world.run({});
+  await world.publish();
+  assert.deepEqual(world.assertSound().sort(), world.commands.map(({ node_id }) => node_id).sort());
+  assert.equal(world.bench.ledger?.state === "open", world.unresolved.size > 0);
+  world.forge.writes = [];
+  await world.run({});
+  await world.publish();
+  assert.deepEqual(world.forge.writes, []);
+}
+
+describe("audits never resolve falsely, repeat themselves or overrule a person", () => {
+  it("over any runs, merges, closes, comments and crashes", async () => {
     const steps = fc.array(anyStep, { maxLength: 60, size: "max" });
-    const property = fc.asyncProperty(steps, async (steps) => {
-      const world = new World();
-      for (const { name, ...given } of steps) {
-        await world[name](given);
-        world.assertSound();
-      }
-      await world.run({});
-      await world.publish();
-      assert.deepEqual(
-        world.assertSound().sort(),
-        world.commands.map(({ node_id }) => node_id).sort(),
-      );
-      assert.equal(world.bench.ledger?.state === "open", world.unresolved.size > 0);
-      world.forge.writes = [];
-      await world.run({});
-      await world.publish();
-      assert.deepEqual(world.forge.writes, []);
-    });
-    await fc.assert(property, { numRuns: Number(process.env.AUDIT_MODEL_RUNS ?? 80) });
+    await fc.assert(fc.asyncProperty(steps, assertSoundAndSettling), { numRuns: 80 });
+  });
+
+  it("with a crash before or after each call of a busy publication", async () => {
+    const [api, web, , cache] = problems;
+    for (let after = 0; after < 70; after++) {
+      await assertSoundAndSettling([
+        ...[{ name: "run" }, { name: "publish" }, { name: "act", deed: "close", index: 2 }],
+        { name: "comment", by: "alice", problem: web },
+        { name: "act", deed: "close", index: 1 },
+        { name: "comment", by: "alice", problem: cache },
+        ...[{ name: "toggle", problem: api }, { name: "run" }],
+        { name: "publish", fault: { after, crash: true } },
+      ]);
+    }
   });
 });
