@@ -14,7 +14,7 @@ const withholdings = {
 };
 
 /** What differs from the report of the time `baseline`. */
-export function deltaOf(findings: readonly Tracked[], baseline: string) {
+function deltaOf(findings: readonly Tracked[], baseline: string) {
   const changed = inLedgerOrder(findings.filter(({ since }) => since > baseline));
   const known = changed.filter(({ first_seen }) => first_seen <= baseline);
   return {

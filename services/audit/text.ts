@@ -15,7 +15,7 @@ export function clipLines(text: string): string {
   return clip(kept.join("\n"), limits.note);
 }
 
-export function oneLine(text: string): string {
+function oneLine(text: string): string {
   return text.replace(/[\s\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]+/gu, " ").trim();
 }
 

@@ -219,7 +219,7 @@ describe("audits never resolve falsely, repeat themselves or overrule a person",
     const [api, web, , cache] = problems;
     for (let after = 0; after < 70; after++) {
       await assertSoundAndSettling([
-        ...[{ name: "run" }, { name: "publish" }, { name: "act", deed: "close", index: 2 }],
+        ...[{ name: "run" }, { name: "publish" }, { name: "act", deed: "close", index: 0 }],
         { name: "comment", by: "alice", problem: web },
         { name: "act", deed: "close", index: 1 },
         { name: "comment", by: "alice", problem: cache },
