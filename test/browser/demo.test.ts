@@ -44,14 +44,12 @@ describe("the console after the demo", () => {
   });
 
   it("has a lane for each actor, and an arrow from the refused write to the old plan", async () => {
-    const lanes = await page
-      .getByRole("group", { name: "Lanes" })
-      .getByRole("button")
-      .allInnerTexts();
-    assert.deepEqual(lanes.sort(), [
+    const lanes = page.getByRole("group", { name: "Lanes" }).getByRole("button");
+    const actors = [
       ...["communicator", "detector", "diagnoser", "fleetlog:gateway"],
       ...["k8s:deployment-controller", "k8s:kubelet", "remediator", "user:oncall"],
-    ]);
+    ];
+    await eventually(async () => assert.deepEqual((await lanes.allInnerTexts()).sort(), actors));
     const end = async (name) =>
       page.locator(`.row[data-id="${await page.locator(".arrow.stale").getAttribute(name)}"]`);
     await shows(await end("data-from"), /remediator Refused actions_taken executed: restart/);
@@ -150,7 +148,7 @@ describe("the console after the demo", () => {
   it("reports on health", async () => {
     await go("Health");
     await shows(region("Lag of the read models"), /RECORDS/);
-    await shows(region("Clusters"), /None is watched/);
+    await shows(region("Clusters"), /No process watches one/);
     await shows(region("Servers and settings"), /postgres/);
     await shows(page.getByRole("main"), /no event has failed to be projected/);
   });

@@ -1,8 +1,12 @@
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { playLongIncident } from "../../tools/bench/long-incident.ts";
 import { freePort } from "../../tools/dev/folder.ts";
+import { documentOf, explaining, manual, roster } from "../support/audit/documents.ts";
 import { newPage, shows, signInWithKey, startBrowser } from "../support/browser.ts";
-import { cleanup } from "../support/servers.ts";
+import { lossyProxy } from "../support/proxy.ts";
+import { cleanup, scratchFolder } from "../support/servers.ts";
 import { append } from "../support/specification.ts";
 import { adminKey, startStack } from "../support/stack.ts";
 
@@ -20,7 +24,18 @@ describe("the console as things happen", () => {
 
   before(async () => {
     browser = await startBrowser(defer);
-    stack = await startStack(defer, { services: ["records", "projector", "forensics"] });
+    const env = {
+      FLEETLOG_LOGS_LINK: "https://logs.example.com/?event={id}",
+      FLEETLOG_AUDITS: join(await scratchFolder(defer), "audits.json"),
+    };
+    await writeFile(
+      env.FLEETLOG_AUDITS,
+      JSON.stringify({ streams: { reliability: { checks: roster } } }),
+    );
+    stack = await startStack(defer, {
+      services: ["records", "projector", "forensics", "audit"],
+      env,
+    });
     await stack.addIncidents();
   });
   beforeEach(async () => {
@@ -41,15 +56,17 @@ describe("the console as things happen", () => {
   });
 
   for (const name of ["admin", "operator"]) {
-    it(`misses and repeats nothing for ${name} while the server restarts`, async () => {
+    it(`misses and repeats nothing for ${name} while the network is cut`, async () => {
       await report(name, "one");
-      await open(`records/incidents/${name}`, stack.token(name));
+      const proxy = await lossyProxy(defer, stack.url);
+      await open(`records/incidents/${name}`, stack.token(name), proxy);
       await report(name, "two");
       await shows(lines(), ["one", "two"]);
-      await stack.host.stop();
+      proxy.toServer = () => void proxy.cut();
+      proxy.cut();
       await shows(page.locator(".liveness"), ["Reconnecting…"]);
-      await stack.restart();
       await report(name, "three");
+      proxy.toServer = () => true;
       await shows(lines(), ["one", "two", "three"]);
       await shows(page.locator(".liveness"), ["Live"]);
     });
@@ -66,6 +83,46 @@ describe("the console as things happen", () => {
     await page.keyboard.press("5");
     await shows(page.getByRole("status"), /Needs attention: .*postgres/);
     await without.stop();
+  });
+
+  it("lists findings by severity, each with its evidence, and then those that ended", async () => {
+    const run = async (findings, rest?) => {
+      const post = (verb, body?) =>
+        stack.admin.call({ method: "POST", path: `/v1/audits/reliability/${verb}`, body });
+      await post("start");
+      await post("finish", { findings: documentOf(findings, rest) });
+      await stack.rows("select 1");
+    };
+    const [cart, web] = [manual("cart", { severity: "minor" }), manual("web", { title: "<b>web" })];
+    await run([cart, web]);
+    await open("findings");
+    await shows(page.locator("tbody tr"), /^critical <b>web .*\nminor cart has no budget/);
+    await page.keyboard.press("j");
+    await page.keyboard.press("Enter");
+    const detail = page.getByRole("region", { name: "Finding", exact: true });
+    await shows(
+      detail,
+      /Add one\. .* app=web No resources found .* prod \/ shop \/ Deployment\/web/,
+    );
+    await run([web], explaining(cart));
+    await page.getByRole("button", { name: "Ended" }).click();
+    await shows(page.locator("tbody tr"), /^minor cart has no budget .* resolved [^\n]*$/);
+  });
+
+  it("leads from an event to its logs", async () => {
+    await report("linked", "one");
+    await open("records/incidents/linked");
+    await lines().click();
+    const id = await page.locator(".row").getAttribute("data-id");
+    const href = await page.getByRole("link", { name: "Logs" }).getAttribute("href");
+    assert.equal(href, `https://logs.example.com/?event=${id}`);
+  });
+
+  it("lists what could not be projected", async () => {
+    await stack.host.runtime.log.session.client.publish("cluster.east.events", "not an event");
+    await stack.rows("select 1");
+    await open("health");
+    await shows(page.getByRole("table", { name: "Parked events" }), /CLUSTER:1\.0/);
   });
 
   it("draws only what is in view of 10,000 events, and holds its place as more come", async () => {

@@ -23,20 +23,26 @@ const gestures = {
 };
 
 async function measure(page: Page, name: string, gesture: string): Promise<void> {
-  const gaps: number[] = await page.evaluate(`(async () => {
+  const { gaps, redrawn }: { gaps: number[]; redrawn: number } = await page.evaluate(`(async () => {
     const gaps = [];
+    let redrawn = 0;
+    const rows = () => document.querySelector(".timeline").innerHTML;
     let last = await new Promise(requestAnimationFrame);
     for (let frame = 0; frame < ${frames}; frame++) {
+      const before = rows();
       ${gesture};
       const now = await new Promise(requestAnimationFrame);
+      if (rows() !== before) redrawn++;
       gaps.push(now - last);
       last = now;
     }
-    return gaps;
+    return { gaps, redrawn };
   })()`);
   const rate = (1000 * frames) / gaps.reduce((sum, gap) => sum + gap);
   const [p99, longest] = [0.99, 1].map((share) => percentile(gaps, share).toFixed(0));
-  console.log(`  ${name}: ${rate.toFixed(0)} frames/s, p99 ${p99} ms, longest ${longest} ms`);
+  console.log(
+    `  ${name}: ${rate.toFixed(0)} frames/s, p99 ${p99} ms, longest ${longest} ms; ${redrawn} of ${frames} changed`,
+  );
 }
 
 /** The incident page with 10,000 events, in Chromium without a GPU. */

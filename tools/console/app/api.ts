@@ -19,6 +19,13 @@ export function forgetToken(): void {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(tokenKey);
 }
 
+/** Another tab has signed in or out, and this one has no key of its own. */
+export function onSignInElsewhere(listener: () => void): void {
+  addEventListener("storage", ({ key }) => {
+    if (key === tokenKey && !sessionStorage.getItem(tokenKey)) listener();
+  });
+}
+
 /** Says `ended` when the server no longer knows the token. */
 export const session = new EventTarget();
 

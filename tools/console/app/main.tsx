@@ -1,7 +1,7 @@
 import { render } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { CallerView } from "../../../schemas/keys.ts";
-import { forgetToken, session, storedToken } from "./api.ts";
+import { forgetToken, onSignInElsewhere, session } from "./api.ts";
 import { SignIn } from "./pages/sign-in.tsx";
 import { Caller, resume, signOut, ticketInAddress } from "./session.ts";
 import { Shell } from "./shell.tsx";
@@ -20,7 +20,6 @@ function App(initial: State) {
     const listening = new AbortController();
     const ended = () => setState({ problem: "Your session has ended. Sign in again." });
     session.addEventListener("ended", ended, listening);
-    addEventListener("storage", () => storedToken() || setState({}), listening);
     return () => listening.abort();
   }, []);
   const leave = () =>
@@ -37,6 +36,7 @@ function App(initial: State) {
 }
 
 applyTheme();
+onSignInElsewhere(() => location.reload());
 session.addEventListener("ended", forgetToken);
 // Pasting a link into a tab that is already at its path loads nothing by itself.
 addEventListener("hashchange", () => ticketInAddress() && location.reload());

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { recordPath } from "./api.ts";
 
 export function navigate(url: string): void {
@@ -17,7 +17,7 @@ function followLink(event: MouseEvent): void {
 /** A number that changes with each visit, by a link or by the browser's buttons. */
 export function useVisit(): number {
   const [visit, setVisit] = useState(0);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const listening = new AbortController();
     addEventListener("popstate", () => setVisit((last) => last + 1), listening);
     addEventListener("click", followLink, listening);

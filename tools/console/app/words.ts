@@ -11,8 +11,9 @@ export function clipped(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}$/u, "")}…` : text;
 }
 
+/** For use inside a sentence of ours, whose direction it must not be able to turn round. */
 export function quoted(value: unknown): string {
-  return `“${clipped(textOf(value), 120)}”`;
+  return `“${clipped(textOf(value), 120).replace(/\p{Bidi_Control}/gu, "\ufffd")}”`;
 }
 
 export function counted(count: number, noun: string): string {

@@ -13,9 +13,9 @@ const refreshMs = 10_000;
 const maxListed = 1000;
 
 type Optional = "why" | "impact" | "command" | "excerpt" | "recommendation" | "path" | "ledger_url";
-type Required = "key" | "audit" | "status" | "severity" | "check_name" | "title" | "first_seen";
-type Finding = Record<Required | "place", string> &
-  Partial<Record<Optional | "ended_at", string | null>> & { total: number };
+type Always = "key" | "audit" | "status" | "severity" | "check_name" | "title" | "first_seen";
+type Finding = Record<Always | "place", string> &
+  Partial<Record<Optional | "ended_at" | "note", string | null>> & { total: number };
 
 interface Run {
   audit: string;
@@ -52,7 +52,7 @@ function Detail({ chosen, onClose }: { chosen: string; onClose(): void }) {
             <h2>{found.title}</h2>
             <p class="text">{found.impact}</p>
             <h3>What to do</h3>
-            <p class="text">{found.recommendation}</p>
+            <p class="text">{[found.recommendation, found.note].filter(Boolean).join("\n")}</p>
             <h3>Evidence</h3>
             <pre>{[found.command, found.excerpt].filter(Boolean).join("\n\n")}</pre>
             <Facts
@@ -84,8 +84,8 @@ function Runs({ runs }: { runs: Run[] }) {
   if (runs.length === 0) {
     return (
       <Empty title="No audit has finished yet">
-        <p>Findings appear here after a run, which this starts:</p>
-        <pre>fleetlog audit --help</pre>
+        <p>Findings appear here after a run. To see the audits that there are:</p>
+        <pre>fleetlog audit list</pre>
       </Empty>
     );
   }
@@ -135,11 +135,11 @@ function List(props: {
       {(found) =>
         found[0] ? (
           <>
+            <Table label="Findings" columns={columns} rows={found} />
             <p class="muted">
               {counted(found[0].total, "finding")}
               {found[0].total > maxListed && `; filter them to see past the first ${maxListed}`}
             </p>
-            <Table label="Findings" columns={columns} rows={found} />
           </>
         ) : (
           <Empty title={filter.some(Boolean) ? "Nothing matches" : "No open findings"} />

@@ -12,7 +12,7 @@ const refreshMs = 10_000;
 /** Checks are grouped by the first word of their names. */
 const groups = [
   { word: "lag ", title: "Lag of the read models", none: "No process reports on them." },
-  { word: "cluster ", title: "Clusters", none: "None is watched: set FLEETLOG_CLUSTERS." },
+  { word: "cluster ", title: "Clusters", none: "No process watches one. See FLEETLOG_CLUSTERS." },
   { word: "stream ", title: "Streams", none: "The log cannot be reached." },
 ];
 

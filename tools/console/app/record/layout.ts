@@ -15,7 +15,7 @@ export class Layout {
     readonly actors: readonly string[],
     readonly entries: readonly TimelineEntry[],
   ) {
-    this.#laneWidth = Math.max(20, Math.min(44, Math.floor(280 / actors.length)));
+    this.#laneWidth = Math.max(26, Math.min(44, Math.floor(280 / actors.length)));
     this.#rows = new Map(entries.map(({ id }, row) => [id, row]));
     this.#lanes = new Map(actors.map((actor, lane) => [actor, lane]));
   }

@@ -1,7 +1,7 @@
 import { recordArchived } from "../../../../schemas/record-events.ts";
 import type { TimelineEntry } from "../../../../schemas/timeline.ts";
 
-export type WriteEntry = TimelineEntry & { write: NonNullable<TimelineEntry["write"]> };
+type WriteEntry = TimelineEntry & { write: NonNullable<TimelineEntry["write"]> };
 
 export type Relation = "premise" | "stale" | "moved" | "evidence" | "cause";
 
