@@ -34,7 +34,7 @@ function* stuckIn(reactor: string, state: EffectsState): Generator<StuckEffect> 
   }
 }
 
-export function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
+function backlogOf(name: string, state: EffectsState = effectsOf(name).initial()) {
   const paused = state.paused.get("reactor") ?? null;
   return {
     name,

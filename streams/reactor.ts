@@ -72,6 +72,8 @@ export class Reactor<Input> {
       internal: false,
       ...kind,
     };
+    if (Reactors.of(log).hosted.has(kind.name))
+      throw new Error(`two reactors are named ${kind.name}`);
     this.#effects = new Aggregates(log, effectsOf(kind.name));
     this.#observed = log.observeOnly && !kind.internal;
     Reactors.of(log).hosted.set(kind.name, this.#effects);

@@ -9,7 +9,7 @@ function listOf<Item extends z.ZodType<string, string>>(item: Item, usual: strin
 }
 
 export const GitopsVariables = z.object({
-  GITHUB_WATCHER_SWEEPS: listOf(z.enum(["issues", "pr_comments"]), "issues,pr_comments").describe(
+  GITHUB_WATCHER_SWEEPS: listOf(z.enum(["issues", "pr_comments"]), "pr_comments").describe(
     "What on GitHub can start a task: issues, pr_comments, both with a comma, or none.",
   ),
   PR_AGENT_MAX_PER_TICK: z.coerce

@@ -21,7 +21,7 @@ import { auditTurns } from "./trail.ts";
 const superviseEveryMs = 250;
 
 /** Decides on the CHAT stream, and on the passing of time. */
-async function converse(
+export async function converse(
   runtime: Runtime,
   conversations: Conversations,
   signal: AbortSignal,

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AuditStreamsFile } from "../../schemas/audit-streams.ts";
+import type { Thread } from "../../schemas/reviews.ts";
 import { Aggregates, Appender, keepTrying, Reactor } from "../../streams/index.ts";
 import { readSettings } from "../runtime/documents.ts";
 import { packagePath } from "../runtime/package.ts";
 import { allOf, type Runtime, type Service } from "../runtime/service.ts";
 import { effectFailureOf, type Vcs, vcsOf } from "../runtime/vcs.ts";
-import { gitopsActor, shard } from "./conventions.ts";
+import { gitopsActor, nameOf, shard } from "./conventions.ts";
 import { admissionReactor } from "./reviews/admission.ts";
 import type { Desk } from "./reviews/desk.ts";
 import { feed, sweepStalled } from "./reviews/inputs.ts";
@@ -68,12 +69,15 @@ function startReviews(runtime: Runtime, { vcs, managed, suggestions }: Parts): S
     perTick: settings.PR_AGENT_MAX_PER_TICK,
     refusalsPerPullRequest: settings.PR_AGENT_MAX_REFUSALS_PER_PR,
   };
+  const recordOf = (thread: Thread) =>
+    suggestions.peek(shard)?.state.pulls.get(nameOf(thread))?.record;
   const desk: Desk = {
+    recordOf,
     vcs: patient(vcs),
     reviews,
     settings,
     chat: new Appender(log, "CHAT"),
-    execute: (order, ...rest) => reviews.execute(shard, { limits, order }, ...rest),
+    execute: (order, ...rest) => reviews.execute(shard, { limits, order, recordOf }, ...rest),
     pushesOf: async (task) => (await suggestions.read(shard))?.state.pushes.get(task)?.heads ?? [],
   };
   const reactors = [new Reactor(log, admissionReactor(desk)), new Reactor(log, replyReactor(desk))];

@@ -16,7 +16,7 @@ export async function startGitops(defer, { services, env = {} }) {
   const FLEETLOG_CHAT = await chatFile(defer, { executor: { bus: "worker" }, maxInFlight: 100 });
   const stack = await startStack(defer, {
     services,
-    env: { ...github.env, FLEETLOG_CHAT, ...env },
+    env: { ...github.env, FLEETLOG_CHAT, GITHUB_WATCHER_SWEEPS: "issues,pr_comments", ...env },
   });
   const log = await openLog(defer, stack.nats.url);
   const home = await scratchFolder(defer);

@@ -104,7 +104,12 @@ async function admit(desk: Desk, ask: Ask, call: VcsCall & { origin: Origin }, a
   const origin = { ...call.origin, actor: `github:${request.ask.login}`, onbehalfof: undefined };
   const address = { platform: "github", channel: nameOf(ask) } as const;
   const conversation = `github:${nameOf(ask)}`;
-  await appendMessage(desk.chat, message, origin, { ...task, conversation, address });
+  await appendMessage(desk.chat, message, origin, {
+    ...task,
+    conversation,
+    address,
+    record: desk.recordOf(ask),
+  });
 }
 
 /** Finds out from GitHub what becomes of each request, and gives the gateway those accepted. */

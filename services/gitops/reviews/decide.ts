@@ -42,7 +42,13 @@ export type Order =
   | { answered: string; as: Ending }
   | { stalled: Thread; idleSince: string };
 
-export type Command = { limits: Limits; order: Order };
+export interface Command {
+  limits: Limits;
+  order: Order;
+  /** The record that a pull request was opened for, which its conversation then belongs to. */
+  recordOf?(thread: Thread): string | undefined;
+}
+
 export type Decided = ReviewFact | Fact<typeof noticeRaised, { text: string }>;
 
 export function decide(state: ReviewsState, { limits, order }: Command, time: string): Decided[] {

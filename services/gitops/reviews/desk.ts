@@ -1,6 +1,6 @@
 import type { Origin } from "../../../schemas/envelope.ts";
 import { hasCode } from "../../../schemas/errors.ts";
-import type { Ask } from "../../../schemas/reviews.ts";
+import type { Ask, Thread } from "../../../schemas/reviews.ts";
 import type { GitopsSettings } from "../../../schemas/variables/gitops.ts";
 import type { SeenComment } from "../../../schemas/vcs.ts";
 import type { Appender } from "../../../streams/index.ts";
@@ -16,6 +16,7 @@ export interface Desk {
   reviews: Reviews;
   settings: GitopsSettings;
   execute(order: Order, origin: Origin, notBefore?: string): Promise<void>;
+  recordOf(thread: Thread): string | undefined;
   /** The commits that the log has a task sending up. */
   pushesOf(task: string): Promise<readonly string[]>;
 }

@@ -9,7 +9,12 @@ export const reviewsKind: AggregateKind<ReviewsState, Command, Decided, void> = 
   prefix: subjectOf("DECISIONS", "reviews"),
   stateVersion: 1,
   initial: initialState,
-  decide: (state, command, time) => ({ facts: decide(state, command, time), result: undefined }),
+  decide(state, command, time) {
+    const facts = decide(state, command, time).map((fact) =>
+      "number" in fact.data ? { ...fact, record: command.recordOf?.(fact.data) } : fact,
+    );
+    return { facts, result: undefined };
+  },
   evolve(state, event) {
     if (event.type !== noticeRaised) evolve(state, event, event.time);
   },

@@ -102,6 +102,12 @@ function evolve(state: SuggestionsState, event: Stored<SuggestionFact>): void {
 
 function evolveWatches({ watches }: SuggestionsState, event: Stored<SuggestionFact>): void {
   const { repository, branch, citation } = event.data;
+  const endAll = () => {
+    for (const [key, watch] of [...watches]) {
+      if (watch.repository === repository && watch.branch === branch) watches.delete(key);
+    }
+  };
+  if (event.type === suggestionMerged) endAll();
   if (!citation) return;
   const key = keyOf(event.data, citation);
   const watch = watches.get(key);
@@ -110,9 +116,7 @@ function evolveWatches({ watches }: SuggestionsState, event: Stored<SuggestionFa
     const started = { since, opensBy: after(since, submitMs), onbehalfof, correlationid };
     watches.set(key, { repository, branch, ...citation, number: watch?.number, ...started });
   } else if (event.type === suggestionSubmitted) {
-    for (const [other, earlier] of [...watches]) {
-      if (earlier.repository === repository && earlier.branch === branch) watches.delete(other);
-    }
+    endAll();
     if (watch) watches.set(key, { ...watch, number: event.data.number, opensBy: undefined });
   } else if (event.type === suggestionOutdated || event.type === suggestionLapsed) {
     watches.delete(key);

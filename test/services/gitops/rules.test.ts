@@ -59,7 +59,10 @@ describe("the trigger", () => {
   });
 
   it("hears a bot only if it is listed, with or without its suffix", () => {
-    const settings = GitopsVariables.parse({ PR_AGENT_BOT_ALLOWLIST: "Lint, scan[bot]" });
+    const settings = GitopsVariables.parse({
+      GITHUB_WATCHER_SWEEPS: "issues,pr_comments",
+      PR_AGENT_BOT_ALLOWLIST: "Lint, scan[bot]",
+    });
     const heard = ["lint[bot]", "scan[bot]", "other[bot]"].map((login) =>
       isHeard({ login, bot: true }, settings),
     );
