@@ -1,5 +1,5 @@
-import { isMap, isScalar, type Pair, type ParsedNode, type YAMLMap } from "yaml";
 import { podSpecPath } from "./check.ts";
+import { entryOf, type YamlNode } from "./yaml-tree.ts";
 
 const key = "automountServiceAccountToken";
 
@@ -10,28 +10,20 @@ export interface Edit {
   text: string;
 }
 
-type Entry = Pair<ParsedNode, ParsedNode | null>;
-
-function entryOf(map: YAMLMap.Parsed, name: string): Entry | undefined {
-  return map.items.find((entry) => isScalar(entry.key) && entry.key.value === name);
-}
-
 /** Not where an anchor would carry the change elsewhere, or a merge key might undo it. */
-function isOwnMap(node: unknown): node is YAMLMap.Parsed {
-  return isMap(node) && !node.anchor && !node.has("<<");
+function isOwnMap(node: YamlNode | undefined): boolean {
+  return node?.kind === "map" && !node.isAnchored && !entryOf(node, "<<");
 }
 
-function insertion(source: string, parent: Entry, map: YAMLMap.Parsed): Edit | undefined {
-  const [first] = map.items;
-  if (!first) return undefined;
+function insertion(source: string, name: YamlNode, map: YamlNode): Edit | undefined {
   const at = (start: number, text: string) => ({ start, end: start, text });
-  if (map.flow) return at(map.range[0] + 1, `"${key}": false, `);
-  const keyEnd = parent.key.range[1];
-  if (source[keyEnd] !== ":") return undefined;
-  // Straight below the parent's line, so that no comment is parted from what it is about.
-  const lineStart = source.indexOf("\n", keyEnd) + 1;
-  const firstAt = first.key.range[0];
-  const firstLine = source.slice(source.lastIndexOf("\n", firstAt) + 1, firstAt);
+  if (map.isFlow)
+    return source[map.start] === "{" ? at(map.start + 1, `"${key}": false, `) : undefined;
+  if (!/^["']?:/.test(source.slice(name.end, name.end + 2))) return undefined;
+  // Straight below the map's name, so that no comment is parted from what it is about.
+  const lineStart = source.indexOf("\n", name.end) + 1;
+  if (lineStart === 0 || lineStart > map.start) return undefined;
+  const firstLine = source.slice(source.lastIndexOf("\n", map.start) + 1, map.start);
   const indent = /^ */.exec(firstLine)?.[0];
   return at(lineStart, `${indent}${key}: false${source[lineStart - 2] === "\r" ? "\r\n" : "\n"}`);
 }
@@ -40,19 +32,16 @@ function insertion(source: string, parent: Entry, map: YAMLMap.Parsed): Edit | u
  * The least change to `source` that turns the token off in this workload: one that changes nothing
  * if it is off, and none if it cannot be done safely.
  */
-export function automountEdit(source: string, workload: unknown, kind: string): Edit | undefined {
-  let [parent, node]: [Entry | undefined, unknown] = [undefined, workload];
-  for (const name of podSpecPath(kind)) {
-    parent = isOwnMap(node) ? entryOf(node, name) : undefined;
-    node = parent?.value;
-  }
-  if (!parent || !isOwnMap(node)) return undefined;
-  const present = entryOf(node, key);
-  if (!present) return insertion(source, parent, node);
-  const { value } = present;
-  if (!isScalar(value) || value.anchor || typeof value.value !== "boolean") return undefined;
-  const [start, end] = value.range;
-  return value.value ? { start, end, text: "false" } : { start, end: start, text: "" };
+export function automountEdit(source: string, workload: YamlNode, kind: string): Edit | undefined {
+  let entry: ReturnType<typeof entryOf> = { key: workload, value: workload };
+  for (const name of podSpecPath(kind))
+    entry = isOwnMap(entry?.value) ? entryOf(entry?.value, name) : undefined;
+  if (!entry || !isOwnMap(entry.value)) return undefined;
+  const present = entryOf(entry.value, key)?.value;
+  if (!present) return insertion(source, entry.key, entry.value);
+  const { start, end, text = "", isAnchored } = present;
+  if (/^false$/i.test(text)) return { start, end: start, text: "" };
+  return /^true$/i.test(text) && !isAnchored ? { start, end, text: "false" } : undefined;
 }
 
 export function applyEdits(source: string, edits: readonly Edit[]): string {

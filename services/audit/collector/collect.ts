@@ -8,7 +8,7 @@ import { version } from "../../runtime/package.ts";
 import { checks } from "./checks.ts";
 import { Declarations, declarationSuffixes } from "./declarations.ts";
 import { examineCluster, unread } from "./examine.ts";
-import { reportOn, scopeOf } from "./report.ts";
+import { type Declaring, reportOn, scopeOf } from "./report.ts";
 
 /** Bounds the memory, since a cluster's objects are dropped once it has been judged. */
 const clustersAtOnce = 3;
@@ -42,6 +42,11 @@ function folderOf(found: Found, all: readonly Found[]): string {
   return `clusters/${isShared ? found.name : ownNameOf(found)}/`;
 }
 
+async function readFolder({ repository, files }: Checkout, folder: string): Promise<Declaring> {
+  const declarations = await Declarations.read(files(folder, declarationSuffixes));
+  return { repository, folder, declarations };
+}
+
 export function canCollect(stream: AuditStream): boolean {
   return stream.checks.some((slug) => checks.has(slug));
 }
@@ -58,16 +63,10 @@ export async function collect(
   const started_at = new Date().toISOString();
   const { clusters, problems } = await discover(sources, ownName);
   const parts = await pLimit(clustersAtOnce).map(clusters, async (found) => {
-    const { entry, flagged } = await examineCluster(found, stream.checks, signal);
-    const folder = folderOf(found, clusters);
-    const declaring =
-      checkout && flagged.length > 0
-        ? {
-            ...checkout,
-            folder,
-            declarations: await Declarations.read(checkout.files(folder, declarationSuffixes)),
-          }
-        : undefined;
+    const [{ entry, flagged }, declaring] = await Promise.all([
+      examineCluster(found, stream.checks, signal),
+      checkout && readFolder(checkout, folderOf(found, clusters)),
+    ]);
     return { found, entry, ...reportOn(stream, found.name, flagged, declaring) };
   });
   const entries = [

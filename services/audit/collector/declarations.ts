@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { isMap, isScalar, isSeq, parseAllDocuments, type YAMLMap } from "yaml";
 import { automountEdit, type Edit } from "./automount-edit.ts";
 import type { KubeObject } from "./objects.ts";
 import { Selector } from "./pod-spec.ts";
+import { documentsOf, nodeAt, plainValue, type YamlNode } from "./yaml-tree.ts";
 
 export const intentKey = "fleetlog.dev/intended";
 
@@ -25,36 +25,27 @@ export interface Declaration {
   automountOff?: Edit;
 }
 
-/** As it is written, so that a name such as 0123 is not taken for a number. */
-function textAt(map: YAMLMap, ...path: string[]): string | undefined {
-  const node = map.getIn(path, true);
-  return (isScalar(node) && node.source) || undefined;
+function textAt(node: YamlNode | undefined, ...path: string[]): string | undefined {
+  return nodeAt(node, ...path)?.text || undefined;
 }
 
-/** A file that is not plain YAML, such as a chart's template, declares nothing. */
-function mapsIn(source: string): YAMLMap[] {
-  // Looking for repeated keys takes time that grows with the square of a map's size.
-  const documents = parseAllDocuments(source, { uniqueKeys: false, prettyErrors: false });
-  if (documents.some(({ errors }) => errors.length > 0)) return [];
-  return documents
-    .flatMap(({ contents }): unknown[] => {
-      const items = isMap(contents) && textAt(contents, "kind") === "List" && contents.get("items");
-      return isSeq(items) ? items.items : [contents];
-    })
-    .filter((node) => isMap(node));
+function objectsIn(source: string): YamlNode[] {
+  return documentsOf(source).flatMap((top) =>
+    textAt(top, "kind") === "List" ? (nodeAt(top, "items")?.children ?? []) : top,
+  );
 }
 
-function declarationOf(map: YAMLMap, path: string, source: string): Declaration | undefined {
+function declarationOf(map: YamlNode, path: string, source: string): Declaration | undefined {
   const [kind, name] = [textAt(map, "kind"), textAt(map, "metadata", "name")];
   if (!kind || !name) return undefined;
-  const selector = map.getIn(["spec", "selector"]);
+  const selector = nodeAt(map, "spec", "selector");
   return {
     path,
     source,
     kind,
     name,
     namespace: textAt(map, "metadata", "namespace"),
-    selector: isMap(selector) ? Selector.safeParse(selector.toJSON()).data : undefined,
+    selector: selector && Selector.safeParse(plainValue(selector)).data,
     intended: textAt(map, "metadata", "annotations", intentKey)?.split(/[\s,]+/) ?? [],
     automountOff: automountEdit(source, map, kind),
   };
@@ -80,9 +71,9 @@ export class Declarations {
     for await (const { path, content = "" } of files) {
       // Requests are served by the same thread.
       if (paths.add(path).size % 50 === 0) await nextTurn();
-      const maps = mapsIn(content);
+      const maps = objectsIn(content);
       if (kustomizationNames.includes(posix.basename(path)))
-        kustomizations.set(posix.dirname(path), maps[0] && textAt(maps[0], "namespace"));
+        kustomizations.set(posix.dirname(path), textAt(maps[0], "namespace"));
       else for (const map of maps) found.push(declarationOf(map, path, content));
     }
     const declarations = new Declarations(paths, kustomizations);

@@ -160,6 +160,7 @@ ${podSpec}
     "a clean file": (source) => source,
     "CRLF and a BOM": (source) => `\ufeff${source.replaceAll("\n", "\r\n")}`,
     "a BOM before a key": (source) => `\ufeff${source.replace(/^#.*\n/, "")}`,
+    "a BOM before a marker": (source) => `\ufeff---\n${source}`,
     "no last newline": (source) => source.trimEnd(),
     "other documents": (source) => `---\n# é😀\n---\n${text("other", "")}...\n---\n${source}---\n`,
   };
@@ -220,7 +221,7 @@ ${podSpec}
     );
   });
 
-  it("reads any text without failing", async () => {
+  it("reads any text without failing, and has nothing more to change in what it wrote", async () => {
     const pieces = fc.array(
       fc.constantFrom(
         ...text("api", "").split(/(?<=[\s:])/),
@@ -236,7 +237,7 @@ ${podSpec}
       fc.asyncProperty(pieces, fc.nat(150), async (inserted, at) => {
         const source = text("api", "").slice(0, at) + inserted.join("") + text("api", "").slice(at);
         const edited = await turnOff(source);
-        assert.ok(edited === undefined || edited.includes(key));
+        assert.equal(edited && (await turnOff(edited)), edited);
       }),
     );
   });
