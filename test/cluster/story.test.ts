@@ -88,8 +88,7 @@ function script({ system, said, results, messages }) {
       branch,
       title: "fix(payments): use a pool that exists",
       files: [{ path, edits: [{ find: `pool: ${from}`, replace: `pool: ${to}` }] }],
-      record,
-      based_on: premise("planned_action"),
+
       ...rest,
     },
   ];
@@ -108,11 +107,19 @@ function script({ system, said, results, messages }) {
     ],
     "please fix": [
       () => ({ calls: [read] }),
-      () => ({ calls: [suggest("retired", "spare", { body: "The pool is gone." })] }),
+      () => ({
+        calls: [
+          suggest("retired", "spare", {
+            body: "The pool is gone.",
+            record,
+            based_on: premise("planned_action"),
+          }),
+        ],
+      }),
       () => `Opened ${seen[1].url}`,
     ],
     "use the general pool": [
-      () => ({ calls: [read] }),
+      () => ({ calls: [["read_repository", { paths: [path] }]] }),
       () => ({ calls: [suggest("spare", "general")] }),
       () => `Amended in ${seen[1].head}.`,
     ],
