@@ -154,7 +154,7 @@ describe("from a failing workload to a merged fix", () => {
     const folder = await scratchFolder(defer);
     await writeFile(
       join(folder, "triage.yaml"),
-      "gates: {failedSchedulingMinSpan: 2s}\nrecovery: {hold: 1s}\nintervals: {probe: 500ms}",
+      "gates: {failedSchedulingMinSpan: 2s}\nrecovery: {hold: 1s, gone: 1s}\nintervals: {probe: 500ms}",
     );
     const chat = await chatFile(defer, {
       users: { oncall: { slack: "U1", grants: ["exec", "suggest"] } },
