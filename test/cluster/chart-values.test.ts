@@ -65,7 +65,7 @@ describe("the chart's values", () => {
         .join(" ")
         .replaceAll("fleetlog-", "");
     assert.deepEqual([...own, "webhook-secret"].map(holders), [
-      "forensics projector usage",
+      "forensics projector",
       "minter",
       "broker",
       "gateway",
@@ -134,7 +134,7 @@ describe("the chart's values", () => {
         .flatMap((peer) => peer.podSelector?.matchExpressions[0].values ?? peer);
     const all = [...serviceNames].sort();
     assert.deepEqual(admitted("minter"), ["broker"]);
-    assert.deepEqual(admitted("postgres"), ["forensics", "projector", "usage"]);
+    assert.deepEqual(admitted("postgres"), ["forensics", "projector"]);
     assert.deepEqual(admitted("broker"), all);
     assert.deepEqual(admitted("records"), [...[...all, "test"].sort(), ...clients]);
   });

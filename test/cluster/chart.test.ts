@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { pathToFileURL } from "node:url";
 import { connect } from "nats";
 import pLimit from "p-limit";
@@ -40,6 +40,11 @@ describe("the chart, installed on a real API server, with its pods run as it giv
       env: { FLEETLOG_URL: url, FLEETLOG_TOKEN: generated("admin-key") },
     });
 
+  async function addCrd(name) {
+    await cluster.kubectl(`apply -f ${packagePath("test", "cluster", "crds", `${name}.yaml`)}`);
+    await eventually(() => cluster.kubectl(`get ${name}`));
+  }
+
   async function install() {
     github = await startGithub(defer);
     const { env: model } = await scriptedModel(defer);
@@ -48,7 +53,20 @@ describe("the chart, installed on a real API server, with its pods run as it giv
     const stringData = { app: github.app.privateKey, model: model.FLEETLOG_MODEL_KEY };
     const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "mine" }, stringData };
     await cluster.kubectl("-n ops create -f -", secret);
+    // The same API server, spelt so that it counts as another.
+    const east = await cluster.kubeconfig(
+      "east",
+      cluster.tokens.admin,
+      `https://127.1:${cluster.port}`,
+    );
+    await writeFile(east, await cluster.kubectl(`config view --flatten --kubeconfig ${east}`));
+    await cluster.kubectl(`-n ops create secret generic fleet --from-file=${east}`);
+    await addCrd("platformagents");
+    const agent = { apiVersion: "kubeagents.x-k8s.io/v1alpha1", kind: "PlatformAgent" };
+    await cluster.kubectl("create -f -", { ...agent, metadata: { name: "main" } });
     values = {
+      kubeconfigsSecret: "fleet",
+      platformAgent: { name: "default/main" },
       listenAddress: "$(POD_IP)",
       defaults: { replicas: 1 },
       example: { enabled: true },
@@ -111,7 +129,13 @@ describe("the chart, installed on a real API server, with its pods run as it giv
     const patch = JSON.stringify({ status: { phase } });
     await cluster.kubectl(`-n ops patch pod fleetlog-test --subresource=status -p ${patch}`);
     await testing.catch((error) => assert.fail(error.message + doctor.output));
-    const expected = ["sync mode", "disk fleetlog-nats-2", "postgres", "cluster in-cluster"];
+    const expected = [
+      "sync mode",
+      "disk fleetlog-nats-2",
+      "postgres",
+      "cluster in-cluster",
+      "cluster east",
+    ];
     for (const name of [...expected, "process agent", "github acme/infra", "lag RECORDS"])
       assert.match(doctor.output, new RegExp(`^ok +${name} `, "m"));
     assert.match(doctor.output, /3 copies of each stream/);
@@ -135,7 +159,9 @@ describe("the chart, installed on a real API server, with its pods run as it giv
       const { rows } = await admin.sql("select distinct reason from k8s_events");
       assert.ok(rows.some(({ reason }) => reason === "FailedScheduling"));
     });
-    const read = await fleetlog("exec -- kubectl get deployments,nodes -n ops -o name");
+    const read = await fleetlog(
+      "exec --cluster in-cluster -- kubectl get deployments,nodes -n ops -o name",
+    );
     assert.match(read.stdout, /deployment.apps\/fleetlog-broker/, read.stderr);
     for (const stream of ["compliance-audit", "obtainability-audit"]) {
       const audit = await fleetlog(`audit collect --audit ${stream} --print`);
@@ -150,6 +176,12 @@ describe("the chart, installed on a real API server, with its pods run as it giv
     assert.match(stdout, /^ok +model /m);
     assert.ok(github.app.minted.length > 0);
   });
+
+  it("lets the usage service set the PlatformAgent's status", () =>
+    eventually(async () => {
+      const agent = JSON.parse(await cluster.kubectl("get platformagent main -o json"));
+      assert.equal(typeof agent.status.usage.toolExecutionsTotal, "number");
+    }, 90_000));
 
   it("lets no service read a Secret, or change anything but a status", async () => {
     for (const service of serviceNames) {
@@ -253,9 +285,7 @@ describe("the chart, installed on a real API server, with its pods run as it giv
     const secrets = () =>
       cluster.kubectl("-n ops get secrets -l app.kubernetes.io/name=fleetlog -o jsonpath={..data}");
     const before = await secrets();
-    const crds = await readFile(packagePath("test", "cluster", "foreign-crds.yaml"), "utf8");
-    await cluster.kubectl("apply -f -", crds);
-    await cluster.kubectl("wait crd --all --for=condition=Established");
+    await addCrd("podmonitorings");
     values = { ...values, monitors: { litellm: { enabled: true } } };
     await release("upgrade", chart);
     assert.equal(await secrets(), before);

@@ -25,7 +25,7 @@ chat:
 
 - A **secret** can be read from a file: add \`File\` to its key, or \`_FILE\` to its variable.
 - \`chat\`, \`triage\` and \`audits\` hold their settings in place, or name a file. The settings are on
-  the pages for [chat](chat.md#settings), [incidents](incidents.md) and audits.
+  the pages for [chat](chat.md#settings), [incidents](incidents.md) and [audits](audit-checks.md).
 - What a variable lists with commas can be a list in the file.
 - An empty variable or key counts as not set. An unknown key is an error.
 - Relative paths start at the working directory. Changes take effect at the next start.

@@ -18,7 +18,7 @@ natsCert: { variable: FLEETLOG_NATS_CERT_FILE }
 natsKey: { variable: FLEETLOG_NATS_KEY_FILE }
 natsCreds: { variable: FLEETLOG_NATS_CREDS_FILE }
 
-databaseUrl: { variable: DATABASE_URL_FILE, services: &database [usage, projector, forensics] }
+databaseUrl: { variable: DATABASE_URL_FILE, services: &database [projector, forensics] }
 # The URL names these, as sslrootcert, sslcert and sslkey.
 databaseCa: { services: *database }
 databaseCert: { services: *database }

@@ -18,6 +18,6 @@ gitops: { roles: [identities] }
 audit: { roles: [identities, audit], fleet: true }
 agent:
   metrics: { port: 9097, name: chat-metrics, monitor: gateway-chat }
-usage: { roles: [identities], database: true }
+usage: { roles: [identities] }
 projector: { database: true }
 forensics: { roles: [identities], database: true }

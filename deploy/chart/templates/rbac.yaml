@@ -45,7 +45,7 @@ rules:
   - apiGroups: [kubeagents.x-k8s.io]
     resources: [platformagents/status]
     resourceNames: [{{ base . | quote }}]
-    verbs: [get, patch]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

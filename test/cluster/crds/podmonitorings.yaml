@@ -1,4 +1,4 @@
-# Stand-ins for others' APIs, with the fields that the chart uses.
+# A stand-in for Google's, with the fields that the chart uses.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: { name: podmonitorings.monitoring.googleapis.com }
