@@ -26,7 +26,7 @@ export interface Setting {
   schema: z.ZodType;
 }
 
-export function keyOf(variable: string): string {
+function keyOf(variable: string): string {
   const words = variable.replace(/^FLEETLOG_/, "").toLowerCase();
   return words.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 }

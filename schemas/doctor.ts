@@ -1,9 +1,8 @@
 import { z } from "zod";
 
 /** From best to worst. */
-export const verdicts = ["ok", "warn", "fail"] as const;
+const verdicts = ["ok", "warn", "fail"] as const;
 const Verdict = z.enum(verdicts);
-export type Verdict = z.infer<typeof Verdict>;
 
 export const Check = z.object({
   name: z.string(),

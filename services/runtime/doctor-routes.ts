@@ -52,8 +52,11 @@ export function doctorRoutes(
   assertReady: () => void,
 ): void {
   const { config, log, http, doctor } = parts;
-  doctor.add(processExamination(names, assertReady));
-  if (config.databaseUrl) doctor.add(...databaseExaminations(log, parts.database().pool));
+  doctor.add(processExamination([...new Set(names)], assertReady));
+  // Others may be given its URL too, and together would use up Postgres's connections.
+  const usesDatabase = names.includes("projector") || names.includes("forensics");
+  if (config.databaseUrl && usesDatabase)
+    doctor.add(...databaseExaminations(log, parts.database().pool));
   if (config.kubernetes.source) doctor.add(identitiesExamination(config.kubernetes.source));
   if (names.includes("watcher")) doctor.add(fleetExamination(config.watcher));
   const shared = new Doctor();

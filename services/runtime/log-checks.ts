@@ -1,3 +1,4 @@
+import { statfs } from "node:fs/promises";
 import bytes from "bytes";
 import type { Check } from "../../schemas/doctor.ts";
 import {
@@ -14,6 +15,7 @@ import {
 import type { Examination } from "./doctor.ts";
 
 const nearlyFull = 0.8;
+const littleBytes = 1024 ** 3;
 const full = 0.98;
 
 function size(count: number): string {
@@ -28,7 +30,7 @@ function fullness(name: string, used: number, limit: number, detail: string, fix
   return { name, status: used < limit * full ? "warn" : "fail", detail, fix };
 }
 
-export function storeCheck({ name: store, bytes, quotaBytes, unsafe }: StoreHealth): Check {
+function storeCheck({ name: store, bytes, quotaBytes, unsafe }: StoreHealth): Check {
   const name = `stream ${store}`;
   if (unsafe.length > 0) {
     const fix = `give it ${unsafe.join(", ")}, with nats stream edit ${store}`;
@@ -84,6 +86,21 @@ export function diskChecks({ server_name, jetstream: { config, stats } }: Varz):
   const detail = `${size(stats.storage)} of ${size(config.max_storage)}, of which quotas reserve ${size(stats.reserved_storage)}`;
   const fix = "grow the server's disk, and raise its jetstream.max_file_store";
   return [fullness(`disk ${server_name}`, stats.storage, config.max_storage, detail, fix)];
+}
+
+/** For a NATS on this machine, whose disk can be looked at. */
+export function freeSpaceExamination(folder: string): Examination {
+  const [name, fix] = ["free space", `free some on the disk that holds ${folder}`];
+  const run = async (): Promise<Check[]> => {
+    const { bavail, bsize } = await statfs(folder);
+    const detail = size(bavail * bsize);
+    return [
+      bavail * bsize < littleBytes
+        ? { name, status: "warn", detail, fix }
+        : { name, status: "ok", detail },
+    ];
+  };
+  return { name, fix, run };
 }
 
 /** What is the same from every process. Servers are asked even while the log refuses them. */

@@ -107,7 +107,8 @@ describe("three JetStream nodes and two replicas of each service, under load", (
     console.log(`      ${Object.values(load.acknowledged).flat().length} inputs acknowledged`);
     await assertAllKept();
     const env = { FLEETLOG_URL: cluster.replicas[0].url, FLEETLOG_TOKEN: cluster.adminKey };
-    assert.equal((await runCommand("fleetlog", ["rebuild"], { env })).code, 0);
+    const rebuilt = await runCommand("fleetlog", ["rebuild"], { env });
+    assert.equal(rebuilt.code, 0, rebuilt.stderr);
     await assertAllKept();
   });
 

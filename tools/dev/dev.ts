@@ -8,6 +8,7 @@ import { readerUrl } from "../../services/runtime/database.ts";
 import { readDocuments } from "../../services/runtime/documents.ts";
 import { type Host, startHost } from "../../services/runtime/host.ts";
 import { loadKubeConfig } from "../../services/runtime/kubernetes.ts";
+import { freeSpaceExamination } from "../../services/runtime/log-checks.ts";
 import { packagePath } from "../../services/runtime/package.ts";
 import { Client } from "../client/client.ts";
 import { loadServices } from "../services.ts";
@@ -95,6 +96,7 @@ async function startAll(options: DevOptions, undo: (() => unknown)[]): Promise<D
   });
   const host = await startHost(config, logger, services);
   undo.push(host.stop);
+  host.runtime.doctor.add(freeSpaceExamination(folder));
   const ready = async () => {
     host.assertReady();
     await readerUrl(host.runtime.database());

@@ -12,6 +12,7 @@ import type { PostgresBinaries } from "./postgres-binary.ts";
 const settings = {
   listen_addresses: "127.0.0.1",
   unix_socket_directories: "",
+  max_connections: "200",
   shared_buffers: "256MB",
   maintenance_work_mem: "128MB",
   max_wal_size: "2GB",

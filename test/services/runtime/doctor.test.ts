@@ -64,7 +64,7 @@ describe("doctor", () => {
 
   it("tells of a stream that is nearly full, of lag, and of a database from another log", async () => {
     await stack.host.stop();
-    const host = await stack.replica(["github"]);
+    const host = await stack.replica(["github", "forensics"]);
     for (const _ of [1, 2, 3]) await deliver(host.url, "push", { body: "x".repeat(29_000) });
     const diagnosis = await examine(host);
     assert.deepEqual(troubles(diagnosis), { "stream GITHUB": "warn" });
@@ -91,7 +91,10 @@ describe("doctor", () => {
       return JSON.parse(stdout);
     };
     const down = { nats: "fail", "sync mode": "warn" };
-    assert.deepEqual(troubles(await fromItsSettings()), { ...down, "process github": "fail" });
+    assert.deepEqual(troubles(await fromItsSettings()), {
+      ...down,
+      "process github,forensics": "fail",
+    });
     await stack.host.stop();
     await stack.nats.daemon.start();
     const direct = await fromItsSettings();
