@@ -33,13 +33,14 @@ export class Appender {
 
   /** Resolves once JetStream has acknowledged the event. */
   async append(subject: string, input: Input): Promise<Position> {
+    const nowMs = Date.now();
     await this.#log.session.clock.check();
     const dataJson = JSON.stringify(input.data ?? null);
     const body =
       Buffer.byteLength(dataJson) > maxInlineBytes
         ? `"dataref":"${await storePayload(this.#log, dataJson)}"`
         : `"data":${dataJson}`;
-    this.#lastTimeMs = Math.max(this.#lastTimeMs, Date.now());
+    this.#lastTimeMs = Math.max(this.#lastTimeMs, nowMs);
     const time = new Date(this.#lastTimeMs).toISOString();
     const envelope = stamp(input as Fact, input, input.id, input.source, time);
     envelope.data = undefined;

@@ -12,16 +12,17 @@ export class Clock {
     this.#serverTimeMs = serverTimeMs;
   }
 
-  get #skewMs(): number {
-    return Date.now() - (performance.now() + this.#offsetMs);
-  }
-
-  /** Asks the server only when the last answer no longer vouches for our clock. */
+  /**
+   * Vouches for the clock as it was at the call, so read the time just before: it may jump again
+   * while the server is asked, which happens only when the last answer no longer fits.
+   */
   async check(): Promise<void> {
-    if (Math.abs(this.#skewMs) <= maxSkewMs) return;
+    const ownOffsetMs = Date.now() - performance.now();
+    if (Math.abs(ownOffsetMs - this.#offsetMs) <= maxSkewMs) return;
     this.#offsetMs = (await this.#serverTimeMs()) - performance.now();
-    if (Math.abs(this.#skewMs) <= maxSkewMs) return;
-    const seconds = Math.round(this.#skewMs / 1000);
+    const skewMs = ownOffsetMs - this.#offsetMs;
+    if (Math.abs(skewMs) <= maxSkewMs) return;
+    const seconds = Math.round(skewMs / 1000);
     const message = `this replica's clock is ${seconds} s from JetStream's; synchronise the clocks`;
     throw new FleetlogError("CLOCK_SKEW", message);
   }
