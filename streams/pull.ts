@@ -39,7 +39,7 @@ export async function* readMessages<Item>(
   let after = range.after ?? 0;
   while (after < until && !signal?.aborted) {
     const consumer = await createConsumer(session, stream, { ...range, after });
-    const puller = new Puller(session, consumer, signal);
+    const puller = new Puller(session, consumer, bounded, signal);
     try {
       if (bounded && consumer.num_pending === 0) return;
       for (let deliveries = await puller.next(); deliveries; deliveries = await puller.next()) {
@@ -107,6 +107,7 @@ class Puller {
   constructor(
     private readonly session: Session,
     private readonly consumer: ConsumerInfo,
+    private readonly bounded: boolean,
     private readonly signal: AbortSignal | undefined,
   ) {
     session.lost.throwIfAborted();
@@ -172,6 +173,8 @@ class Puller {
       const left = message.headers?.get("Nats-Pending-Messages");
       if (left === "0") return;
       this.#broken = Number(left) !== pull.batch - this.#pulled;
+      // What was there to read has been purged or has expired, as a new consumer will say.
+      if (this.bounded && this.#pulled === 0) this.#broken = true;
       this.#endPull();
     }
     this.#wake();

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { repliesOn } from "../../services/gateway/replies.ts";
+import { snapshotStore } from "../../streams/definitions.ts";
+import { readMessages } from "../../streams/pull.ts";
 import { inWorld } from "./ambient.ts";
 import { drills } from "./clients.ts";
 import { Fleet } from "./fleet.ts";
@@ -48,6 +50,20 @@ describe("a fault at the worst moment", () => {
       await receive("two");
       const [{ time, storedAtMs }] = fleet.events("CHAT");
       assert.ok(Date.parse(time) <= epochMs + storedAtMs, time);
+    }));
+
+  it("ends a reading whose messages are purged once it has begun", () =>
+    inFleet(async ({ world, replica }) => {
+      const read = async () => {
+        const { log } = replica;
+        const { name, prefix } = snapshotStore;
+        const { seq } = await log.session.client.publish(`${prefix}.test.1`, "piece");
+        const reading = readMessages(log, name, { until: seq }, (message) => message).next();
+        await log.session.manager.streams.purge(name, { filter: `${prefix}.test.*` });
+        return reading;
+      };
+      const ending = await Promise.race([world.call(replica, read), world.sleep(60_000)]);
+      assert.deepEqual(ending, { done: true, value: undefined });
     }));
 
   it("starts no effect on a replica that was frozen for the whole of its lease", () =>

@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { JetStream } from "./jetstream.ts";
 import type { Process, World } from "./world.ts";
 
-const info = { server_id: "sim", version: "2.10.29", proto: 1, headers: true, jetstream: true };
+const info = { server_id: "sim", version: "2.10.27", proto: 1, headers: true, jetstream: true };
 const greeting = `INFO ${JSON.stringify({ ...info, max_payload: 1024 * 1024 })}\r\n`;
 
 /** Headers and body are bytes, held as Latin-1 text. */
