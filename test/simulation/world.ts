@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 
 const realImmediate = setImmediate;
 const stepsPerTurn = 64;
+const longestRunMs = 600_000;
 
 export const epochMs = Date.parse("2027-01-01T00:00:00Z");
 
@@ -171,7 +172,7 @@ export class World {
   #step(): void {
     for (;;) {
       const event = this.#events.pop();
-      if (!event) throw new Error("everything waits, and nothing is left to happen");
+      if (!event || this.nowMs > longestRunMs) throw new Error("the run waits for ever");
       const { process, run } = event;
       if (!run || process.dead) continue;
       if (process.missed) {
