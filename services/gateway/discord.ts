@@ -39,6 +39,11 @@ function inboundOf(self: string, message: Message): Inbound | undefined {
   };
 }
 
+/** The bot lacks a permission. Discord bans an address that keeps asking for what it may not do. */
+function isForbidden(error: unknown): error is DiscordAPIError {
+  return error instanceof DiscordAPIError && error.status === 403;
+}
+
 function asFailure(error: unknown): never {
   if (error instanceof RateLimitError)
     throw new EffectFailure("Discord's rate limit", { afterMs: Math.ceil(error.retryAfter) });
@@ -79,17 +84,29 @@ export function discordAdapter(
       };
       const { id } = (await rest.post(path, { body }).catch(asFailure)) as { id: string };
       if (!startsThread) return {};
-      await rest
-        .post(`${path}/${id}/threads`, { body: { name: [...content].slice(0, 50).join("") } })
-        .catch((error) => error.code === threadExists || asFailure(error));
+      const name = [...content].slice(0, 50).join("");
+      const refusal = await rest.post(`${path}/${id}/threads`, { body: { name } }).then(
+        () => undefined,
+        (error) => (error.code === threadExists ? undefined : error),
+      );
+      // Trying again would post the message anew each time that its nonce had been forgotten.
+      if (isForbidden(refusal)) {
+        logger.warn(`Discord: ${refusal.message}; give the bot Create Public Threads`);
+        return {};
+      }
+      if (refusal) asFailure(refusal);
       // A thread has the id of the message that it starts from.
       return { thread: id };
     },
     async react({ channel, thread = channel }, ref, from, to) {
       const path = (character: string) =>
         `/channels/${thread}/messages/${ref}/reactions/${encodeURIComponent(character)}/@me` as const;
-      if (to) await rest.put(path(emoji[to][1])).catch(asFailure);
-      if (from) await rest.delete(path(emoji[from][1])).catch(asFailure);
+      const failed = (error: unknown) =>
+        isForbidden(error)
+          ? logger.warn(`Discord, on a reaction: ${error.message}`)
+          : asFailure(error);
+      if (to) await rest.put(path(emoji[to][1])).catch(failed);
+      if (from) await rest.delete(path(emoji[from][1])).catch(failed);
     },
     async listen(take, signal, onUp) {
       // It resumes and reconnects by itself, and reports only what it cannot mend.

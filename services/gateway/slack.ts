@@ -20,7 +20,12 @@ import { blocksOf } from "./slack-layout.ts";
 
 /** Slack brings an unacknowledged event three more times. */
 const lastRetry = 3;
+/** What no setting of the app or the channel will change. */
 const hopeless = [
+  "cannot_reply_to_message",
+  "no_text",
+  "restricted_action_non_threadable_channel",
+  "restricted_action_thread_locked",
   "channel_not_found",
   "is_archived",
   "msg_too_long",
@@ -30,6 +35,15 @@ const hopeless = [
 
 /** The app may not read the channel. An answer twice is then better than none. */
 const unreadable = ["missing_scope", "not_allowed_token_type", "not_in_channel", "no_permission"];
+
+/** A reaction is decoration, and not worth a day of attempts. */
+const unreactable = [
+  "missing_scope",
+  "not_reactable",
+  "thread_locked",
+  "too_many_emoji",
+  "too_many_reactions",
+];
 
 interface Message {
   type: string;
@@ -217,8 +231,11 @@ export function slackAdapter(
     },
     post: (message) => post(message).catch(asFailure),
     async react({ channel }, timestamp, from, to) {
-      const unless = (code: string) => (error: unknown) =>
-        codeOf(error) === code || asFailure(error);
+      const unless = (code: string) => (error: unknown) => {
+        if (unreactable.includes(codeOf(error)))
+          logger.warn(`Slack, on a reaction: ${codeOf(error)}`);
+        else if (codeOf(error) !== code) asFailure(error);
+      };
       if (to)
         await web.reactions
           .add({ channel, timestamp, name: emoji[to][0] })

@@ -6,6 +6,8 @@ export class Discord extends StandIn {
   users = { listed: "101", other: "102", stranger: "109" };
   channel = "100000000000000001";
   threads = new Set();
+  /** What the bot has no permission for: `threads`, `reactions`. */
+  forbidden = [];
 
   environment() {
     return { DISCORD_TOKEN: "test", DISCORD_API_URL: `${this.url}/api` };
@@ -58,6 +60,8 @@ export class Discord extends StandIn {
     if (resource === "users") return [200, { id: "900", username: "fleetlog" }];
     if (resource === "gateway")
       return [200, { url: this.url.replace("http", "ws"), shards: 1, session_start_limit }];
+    if (this.forbidden.includes(part))
+      return [403, { code: 50_013, message: "Missing Permissions" }];
     if (part === "reactions") {
       this.reactionsOn(id)[method === "PUT" ? "add" : "delete"](decodeURIComponent(emoji));
       return [204];

@@ -8,6 +8,8 @@ export class Slack extends StandIn {
   unacknowledged = new Map();
   refusesBlocks = false;
   readsHistory = true;
+  /** By method: the error that it gives. */
+  errors = {};
   timer = setInterval(() => this.#redeliver(), 700);
 
   environment() {
@@ -85,6 +87,7 @@ export class Slack extends StandIn {
       `Bearer ${method.startsWith("apps.") ? "xapp-test" : "xoxb-test"}`
     )
       return error("invalid_auth");
+    if (this.errors[method]) return error(this.errors[method]);
     if (method === "auth.test") return ok({ user_id: "UBOT", team_id: "T1" });
     if (method === "apps.connections.open") return ok({ url: this.url.replace("http", "ws") });
     if (method.startsWith("reactions.")) {
