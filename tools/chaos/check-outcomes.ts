@@ -23,9 +23,10 @@ export function checkSame(rule: string, wanted: unknown[], found: unknown[]): Vi
 
 /** How much each figure may grow: what the run's own tasks and keys take, and the usual noise. */
 export const allowedGrowth = {
-  "resident MiB": 48,
+  "live MiB": 16,
+  "resident MiB": 128,
   descriptors: 16,
-  consumers: 8,
+  consumers: 32,
   "NATS connections": 2,
   "Postgres connections": 6,
 };

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import type { StreamName } from "../../schemas/envelope.ts";
 import { Appender, inspectStore, type Log, streams, subjectOf } from "../../streams/index.ts";
@@ -6,8 +7,8 @@ import type { Cluster } from "../dev/cluster.ts";
 import type { Dice } from "./dice.ts";
 import { childrenOf, cutPostgresClients, natsClients, survivorsOf } from "./servers.ts";
 
-/** More than the clients add while the quota is being set: below its size, a stream drops events. */
-const headroomBytes = 256 * 1024;
+/** What a quota leaves to be filled, beside the reserve that writers keep. */
+const headroomBytes = 4 * 1024 * 1024;
 
 interface Scene {
   cluster: Cluster;
@@ -56,11 +57,15 @@ async function leaderOf({ cluster, log, dice }: Scene) {
 
 async function fill(log: Log, stream: StreamName): Promise<Struck> {
   const setQuota = (bytes: () => Promise<number>) =>
-    patiently(async () => log.session.manager.streams.update(stream, { max_bytes: await bytes() }));
-  await setQuota(async () => (await inspectStore(log, stream)).bytes + headroomBytes);
+    patiently(async () =>
+      log.session.manager.streams.update(stream, { max_bytes: Math.ceil(await bytes()) }),
+    );
+  await setQuota(async () => (await inspectStore(log, stream)).bytes * 1.04 + headroomBytes);
+  // Until every writer has seen the quota.
+  await sleep(1500);
   const appender = new Appender(log, stream);
   const ballast = { source: "chaos", type: "chaos.ballast.v1", actor: "chaos" };
-  for (let bytes = headroomBytes / 4; bytes > 100; ) {
+  for (let bytes = headroomBytes / 16; bytes > 100; ) {
     await appender
       .append(subjectOf(stream, "ballast"), {
         ...ballast,

@@ -13,7 +13,7 @@ import type { Violation } from "./history.ts";
 import { Load, urlsOf } from "./load.ts";
 import { type Episode, report } from "./report.ts";
 import { sample } from "./servers.ts";
-import { judge } from "./verdict.ts";
+import { checkCopies, judge } from "./verdict.ts";
 
 const services = ["records", "gateway", "github", "projector", "forensics"] as const;
 /** From less than every time-out to more than a lease, and than NATS's patience with a client. */
@@ -37,7 +37,9 @@ export async function runChaos(plan: Plan): Promise<Violation[]> {
   try {
     const chat = new ChatSpace();
     undo.push(() => chat.close());
-    const cluster = await startCluster({ folder, say, services, env: await chat.listen(folder) });
+    const NODE_OPTIONS = `--expose-gc --import=${new URL("live-heap.js", import.meta.url)}`;
+    const env = { ...(await chat.listen(folder)), NODE_OPTIONS };
+    const cluster = await startCluster({ folder, say, services, env });
     undo.push(cluster.stop);
     const options = { url: cluster.nats.url, replicas: 3, streams: {}, guest: true };
     const log = new Log(options, pino({ level: "silent" }));
@@ -53,7 +55,7 @@ export async function runChaos(plan: Plan): Promise<Violation[]> {
     const verdict = await judge(load, admin, clientsOf("records", "gateway")).catch((error) => [
       { rule: "it can be read afterwards", detail: error.message },
     ]);
-    found.push(...verdict, ...checkFlat(samples));
+    found.push(...verdict, ...(await checkCopies(cluster)), ...checkFlat(samples));
     say(`\n${report(load, episodes, samples, found)}`);
     return found;
   } finally {

@@ -1,12 +1,14 @@
 import { taskEnded } from "../../schemas/chat.ts";
 import { collect } from "../cli/output.ts";
 import type { Client } from "../client/index.ts";
+import type { Cluster } from "../dev/cluster.ts";
 import { checkOnce, checkSame } from "./check-outcomes.ts";
 import { checkRecords } from "./check-records.ts";
 import { patiently } from "./faults.ts";
 import type { Violation } from "./history.ts";
 import type { Load } from "./load.ts";
 import { records } from "./record-client.ts";
+import { copiesOf } from "./servers.ts";
 
 const views = ["events", "records", "record_fields", "github_deliveries", "tasks", "chat_messages"];
 
@@ -14,9 +16,9 @@ const views = ["events", "records", "record_fields", "github_deliveries", "tasks
 export async function judge(load: Load, admin: Client, replicas: Client[]): Promise<Violation[]> {
   const rows = async (query: string) => (await admin.sql(query, { limit: 100_000 })).rows;
   const column = async (query: string) => (await rows(query)).map(({ id }) => String(id));
-  const unsettled = await patiently(() => assertSettled(load, column)).then(
-    () => [],
-    (error) => [{ rule: "all work ends", detail: error.message }],
+  const unsettled = await brokenUnless(
+    "all work ends",
+    patiently(() => assertSettled(load, column)),
   );
   const log = (await Promise.all(records.map((record) => collect(admin.history(record)))))
     .flat()
@@ -77,13 +79,10 @@ async function checkRebuild(
   rows: (query: string) => Promise<unknown[]>,
 ): Promise<Violation[]> {
   const [{ now }] = (await rows("select max(time)::text as now from events")) as [{ now: string }];
-  const digests = views.map(
-    (
-      view,
-    ) => `select '${view}' as view, count(*), md5(string_agg(md5(v::text), '' order by v::text))
-               from ${view} as v ${view === "events" ? `where time <= '${now}'` : ""}`,
-  );
-  const digest = () => rows(`${digests.join(" union all ")} order by 1`);
+  const digestOf = (view: string) =>
+    rows(`select left(v::text, 160) as ${view}, md5(v::text) from ${view} as v
+          ${view === "events" ? `where time <= '${now}'` : ""} order by 1, 2`);
+  const digest = async () => (await Promise.all(views.map(digestOf))).flat();
   const before = await digest();
   await collect(admin.rebuild());
   const rebuilt = await rows(`select record, field, version, value from record_fields
@@ -102,4 +101,22 @@ async function checkRebuild(
       checkSame("a rebuild equals live state", state, rebuilt),
     ),
   ];
+}
+
+/** A copy may be a moment behind, so it is given a while to agree. */
+export function checkCopies({ nats }: Cluster): Promise<Violation[]> {
+  const rule = "the copies of a stream agree";
+  const assertAgreed = async () => {
+    const [first = [], ...others] = await copiesOf(nats.systemUrl);
+    const [differing] = others.flatMap((copy) => checkSame(rule, first, copy));
+    if (differing) throw new Error(differing.detail);
+  };
+  return brokenUnless(rule, patiently(assertAgreed, 15_000));
+}
+
+function brokenUnless(rule: string, held: Promise<void>): Promise<Violation[]> {
+  return held.then(
+    () => [],
+    (error) => [{ rule, detail: error.message }],
+  );
 }
