@@ -188,10 +188,12 @@ export class Reactor<Input> {
     const deadline = new AbortController();
     const abort = () => deadline.abort(new Error("the attempt was cut short"));
     const timer = setTimeout(abort, leaseMs);
+    const untilMs = performance.now() + leaseMs;
     this.#stopping.signal.addEventListener("abort", abort);
     try {
       const attempt = await execute({ lease: effect.key, leaseMs });
-      if (attempt === 0) return;
+      // A replica that was frozen may hear of a lease that has run out before its timer fires.
+      if (attempt === 0 || performance.now() >= untilMs) return;
       const startMs = Date.now();
       const outcome = await this.#kind
         .ensure(effect as Effect<Input>, deadline.signal, attempt, origin)

@@ -66,6 +66,8 @@ export function repliesOn(
   const ensure: ReactorKind<Delivery>["ensure"] = async ({ key, input }, signal, attempt) => {
     const { conversation } = "reply" in input ? input.reply : input.reaction;
     const state = await conversations.freshState();
+    // The lease may have run out meanwhile, and another replica have posted this.
+    signal.throwIfAborted();
     const session = state.sessions.get(conversation);
     if (!session) throw new EffectFailure("the conversation has been forgotten", "never");
     const { address } = session;
