@@ -29,6 +29,10 @@ export function unavailable(cause: unknown): FleetlogError {
 export function notStored(name: string, cause: unknown): FleetlogError {
   const { accountFull, serverFull, storeFailed } = apiCodes;
   if (!hasApiCode(cause, accountFull, serverFull, storeFailed)) return unavailable(cause);
+  return storeIsFull(name, cause);
+}
+
+export function storeIsFull(name: string, cause: unknown): FleetlogError {
   const message = `${name} is full (${messageOf(cause)}); raise its quota or free disk space`;
   return new FleetlogError("LOG_FULL", message, { cause });
 }

@@ -5,6 +5,7 @@ import { payloadBucket } from "./definitions.ts";
 import { notStored, unavailable } from "./failures.ts";
 import type { Log } from "./log.ts";
 import { type Masks, masksOf } from "./masks.ts";
+import { takeRoom } from "./room.ts";
 
 const scheme = "urn:sha256:";
 
@@ -29,6 +30,7 @@ export async function putPayload(
   try {
     const stored = replace ? undefined : await payloads.info(name);
     if (!stored || stored.deleted) {
+      await takeRoom(log.session, payloadBucket.stream, bytes.length);
       await payloads.putBlob({ name, options: { max_chunk_size: 512 * 1024 } }, bytes);
     }
   } catch (error) {

@@ -5,6 +5,7 @@ import { FleetlogError } from "../schemas/errors.ts";
 import { commitIdHeader } from "./commit.ts";
 import { apiCodes, hasApiCode, notStored } from "./failures.ts";
 import type { Log } from "./log.ts";
+import { takeRoom } from "./room.ts";
 
 const attemptTimeoutMs = 1000;
 const deadlineMs = 2500;
@@ -40,6 +41,7 @@ export async function publish(log: Log, commit: Outgoing): Promise<Published> {
   const startMs = performance.now();
   await log.session.clock.check();
   const body = Buffer.from(`[${commit.events.join(",")}]`);
+  await takeRoom(log.session, commit.stream, body.length);
   let unanswered = false;
   for (;;) {
     try {
