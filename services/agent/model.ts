@@ -42,7 +42,7 @@ function mayPass(error: unknown): boolean {
   if (error instanceof Blocked) return false;
   if (!(error instanceof APIError) || error.status === undefined) return true;
   return (
-    error.code !== "insufficient_quota" &&
+    ![error.code, error.type].includes("insufficient_quota") &&
     (error.status >= 500 || [408, 409, 429].includes(error.status))
   );
 }

@@ -104,7 +104,7 @@ export class Client {
         signal.throwIfAborted();
         const seconds = waitSecondsOf(failure);
         if (!seconds) throw apiFailure(failure, `${method} ${new URL(url).pathname}`, token);
-        const quietUntilMs = Date.now() + Math.min(seconds * 1000, 60 * this.paceMs);
+        const quietUntilMs = Date.now() + seconds * Math.min(1000, this.paceMs);
         this.#limited.set(owner, { quietUntilMs, untilMs: Date.now() + seconds * 1000 });
         throw rateLimited(seconds);
       });

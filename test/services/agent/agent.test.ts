@@ -175,11 +175,11 @@ describe("the built-in agent", () => {
       /the model failed 5 times: 429/,
     );
     await stopped({ status: 429, headers: { "retry-after": "3600" } }, 1, /over ten minutes/);
-    await stopped(
-      { status: 429, error: { code: "insufficient_quota", message: "pay" } },
-      1,
-      /429 pay/,
-    );
+    for (const why of [
+      { code: "insufficient_quota" },
+      { type: "insufficient_quota", code: "credit_balance_exhausted" },
+    ])
+      await stopped({ status: 429, error: { ...why, message: "pay" } }, 1, /429 pay/);
     await stopped("word ".repeat(40_000), 1, /over 150000 characters/);
     await stopped(
       { calls: [write("incidents/y", "status", "open", "set")] },
