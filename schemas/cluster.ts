@@ -51,7 +51,18 @@ export type ClusterFact = { cluster: string } & (
 export type ClusterInput = Stored<ClusterFact>;
 
 const Time = z.iso.datetime({ offset: true });
-const Texts = z.record(z.string(), z.string()).nullish();
+const maxTexts = 10_000;
+// Counted first, because a record gathers a fault for every key however early it is told to stop.
+const Texts = z
+  .preprocess(
+    (texts, { issues }) => {
+      if (typeof texts === "object" && Object.keys(texts ?? {}).length > maxTexts)
+        issues.push({ code: "custom", message: `expected at most ${maxTexts}`, input: undefined });
+      return texts;
+    },
+    z.record(z.string(), z.string()),
+  )
+  .nullish();
 
 /** Alertmanager's webhook, version 4. */
 export const AlertmanagerWebhook = z.looseObject({

@@ -122,12 +122,36 @@ export function describeIssues(error: z.ZodError): string {
     .join("; ");
 }
 
+/** Input with more values than this is refused at its first fault. */
+const maxValuesExplained = 20_000;
+
+function isSmall(input: unknown): boolean {
+  const values = [input];
+  for (const value of values) {
+    if (typeof value !== "object" || value === null) continue;
+    for (const child of Array.isArray(value) ? value : Object.values(value))
+      if (values.push(child) > maxValuesExplained) return false;
+  }
+  return true;
+}
+
+/** As `safeParse`, which would gather a gigabyte of faults from a megabyte of empty objects. */
+export function parseBounded<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  context?: z.core.ParseContext<z.core.$ZodIssue>,
+) {
+  const early = { ...context, abortEarly: true };
+  const parsed = schema.safeParse(input, early);
+  return parsed.success || !isSmall(input) ? parsed : schema.safeParse(input, context);
+}
+
 export function parseOrThrow<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
   code: ErrorCode = "INVALID_REQUEST",
 ): z.output<Schema> {
-  const parsed = schema.safeParse(input);
+  const parsed = parseBounded(schema, input);
   if (!parsed.success) throw new FleetlogError(code, describeIssues(parsed.error));
   return parsed.data;
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { AuditStream } from "../../schemas/audit-streams.ts";
-import { Refused } from "../../schemas/errors.ts";
+import { parseBounded, parseOrThrow, Refused } from "../../schemas/errors.ts";
 import { AuditedCluster, FindingsDocument, type Identity } from "../../schemas/findings.ts";
 import { bareCluster, exactKey, findingId } from "./identity.ts";
 
@@ -12,8 +12,7 @@ type Complain = (path: string, message: string) => void;
 function wellFormed<T>(list: unknown, schema: z.ZodType<T>): [number, T][] {
   if (!Array.isArray(list)) return [];
   return list.flatMap((entry, index): [number, T][] => {
-    const { data } = schema.safeParse(entry);
-    return data ? [[index, data]] : [];
+    return z.validate(schema, entry) ? [[index, parseOrThrow(schema, entry)]] : [];
   });
 }
 
@@ -113,7 +112,7 @@ export function validFindings(input: unknown, stream: AuditStream, exact = false
   const complain: Complain = (path, message) => {
     if (total++ < maxErrors) errors.push(`${path || "the document"}: ${message}`);
   };
-  const { data, error } = FindingsDocument.safeParse(input, {
+  const { data, error } = parseBounded(FindingsDocument, input, {
     error: (issue) => (issue.input === undefined ? "required" : undefined),
   });
   for (const { path, message } of error?.issues ?? []) complain(z.core.toDotPath(path), message);

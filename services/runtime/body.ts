@@ -59,7 +59,26 @@ export function textOf(body: Buffer): string {
   return body.toString();
 }
 
+/** Parsed, a value takes some 60 bytes, so a body's size alone does not bound its memory. */
+const maxJsonValues = 4_000_000;
+
+const [quote, backslash, comma, brace, bracket] = [...'"\\,{['].map((one) => one.charCodeAt(0));
+
+function hasTooManyValues(text: string): boolean {
+  let values = 0;
+  let inString = false;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === quote) inString = !inString;
+    else if (code === backslash) at++;
+    else if (!inString && (code === comma || code === brace || code === bracket)) values++;
+  }
+  return values > maxJsonValues;
+}
+
 export function parseJson(text: string): unknown {
+  if (text.length > maxJsonValues && hasTooManyValues(text))
+    throw new FleetlogError("TOO_LARGE", `the body has over ${maxJsonValues} values`);
   try {
     return JSON.parse(text.replace(/^\ufeff/, ""));
   } catch (error) {

@@ -15,7 +15,7 @@ import {
 import type { Logger } from "pino";
 import type { z } from "zod";
 import type { Origin } from "../../schemas/envelope.ts";
-import { describeIssues, ErrorBody, FleetlogError } from "../../schemas/errors.ts";
+import { describeIssues, ErrorBody, FleetlogError, parseBounded } from "../../schemas/errors.ts";
 import type { Grant } from "../../schemas/keys.ts";
 import { BodyBudget, parseJson, textOf } from "./body.ts";
 import { type Caller, type Identity, requireGrant } from "./identity.ts";
@@ -70,7 +70,7 @@ export async function createHttp(identity: Identity, logger: Logger) {
     throw new FleetlogError("NOT_FOUND", `this process has no route ${route}; see /openapi.json`);
   });
   http.setValidatorCompiler<z.ZodType>(({ schema }) => (input) => {
-    const { data, error } = schema.safeParse(input);
+    const { data, error } = parseBounded(schema, input);
     if (!error) return { value: data };
     return { error: new FleetlogError("INVALID_REQUEST", describeIssues(error)) };
   });

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
 import { z } from "zod";
 import { AlertmanagerWebhook } from "../../schemas/cluster.ts";
-import { FleetlogError } from "../../schemas/errors.ts";
+import { FleetlogError, hasCode, messageOf } from "../../schemas/errors.ts";
 import {
   Mute,
   MuteRequest,
@@ -25,6 +25,11 @@ export function alertRoutes(http: Http, appender: Appender, fleet: Fleet): void 
     {
       config: { access: "alerts" },
       bodyLimit: 16 * 1024 * 1024,
+      // Alertmanager sends a notification again after a 5xx, and not after a 429.
+      errorHandler(error) {
+        if (!hasCode(error, "OVERLOADED")) throw error;
+        throw new FleetlogError("SERVICE_UNAVAILABLE", messageOf(error));
+      },
       schema: {
         summary: "Take Alertmanager's notifications",
         description: "`cluster` names the cluster of alerts that have no such label.",
