@@ -2,10 +2,9 @@ import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { collect } from "../../tools/cli/output.ts";
-import { cacheFolder } from "../../tools/dev/cache.ts";
 import { runCommand } from "../support/cli.ts";
 import { startGithub } from "../support/github/index.ts";
-import { testCluster } from "../support/kubernetes.ts";
+import { kubernetesPrograms, testCluster } from "../support/kubernetes.ts";
 import { cleanup, scratchFolder } from "../support/servers.ts";
 import { adminKey, request, startStack } from "../support/stack.ts";
 
@@ -53,7 +52,7 @@ describe("real kubectl through the broker", () => {
       services: ["broker", "projector", "forensics"],
       env: {
         FLEETLOG_CLUSTERS: admin,
-        FLEETLOG_KUBECTL: join(cacheFolder(), "kubernetes-1.34", "kubectl"),
+        FLEETLOG_KUBECTL: (await kubernetesPrograms())("kubectl"),
       },
     });
   });

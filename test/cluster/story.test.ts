@@ -3,7 +3,6 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { traceIdOf } from "../../services/runtime/tracing.ts";
 import { Client } from "../../tools/client/index.ts";
-import { cacheFolder } from "../../tools/dev/cache.ts";
 import { Launched } from "../../tools/dev/launch.ts";
 import { chatFile } from "../support/chat/gateway.ts";
 import { Slack } from "../support/chat/slack.ts";
@@ -11,7 +10,7 @@ import { runCommand } from "../support/cli.ts";
 import { traceCollector } from "../support/collector.ts";
 import { eventually } from "../support/eventually.ts";
 import { startGithub } from "../support/github/index.ts";
-import { testCluster } from "../support/kubernetes.ts";
+import { kubernetesPrograms, testCluster } from "../support/kubernetes.ts";
 import { scriptedModel } from "../support/model.ts";
 import { cleanup, scratchFolder } from "../support/servers.ts";
 
@@ -170,7 +169,7 @@ describe("from a failing workload to a merged fix", () => {
       ...slack.env,
       ...model.env,
       ...collector.env,
-      FLEETLOG_KUBECTL: join(cacheFolder(), "kubernetes-1.34", "kubectl"),
+      FLEETLOG_KUBECTL: (await kubernetesPrograms())("kubectl"),
       FLEETLOG_AGENT_CHECK_SECONDS: "0",
     };
     const data = join(folder, "data");
@@ -255,14 +254,6 @@ describe("from a failing workload to a merged fix", () => {
     assert.equal(repo.thread(1).comments.length, 3);
 
     const { entries } = await fleetlog("timeline", record);
-    if (process.env.SHOW)
-      console.log(
-        (await runCommand("fleetlog", ["timeline", record], { env: { FLEETLOG_DATA: data } }))
-          .stdout,
-        slack.texts(),
-        repo.thread(1).body,
-        repo.thread(1).comments.map((c) => c.body),
-      );
     const told = entries
       .map(({ kind, actor, summary }) => `${kind} ${actor} ${summary}`)
       .join("\n");

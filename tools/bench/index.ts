@@ -6,6 +6,7 @@ import { brokerBench } from "./broker.ts";
 import { consoleBench } from "./console.ts";
 import { forensicsBench } from "./forensics.ts";
 import { gitopsBench } from "./gitops.ts";
+import { limitsBench } from "./limits.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
 import { storm } from "./storm.ts";
@@ -27,6 +28,7 @@ const benchmarks = {
   audit: auditBench,
   forensics: forensicsBench,
   console: consoleBench,
+  limits: limitsBench,
 };
 
 await new Command("npm run bench --")
