@@ -6,6 +6,7 @@ import type {
   FindingsDocument,
   Identity,
 } from "../../schemas/findings.ts";
+import { beyondCollector } from "./contract.ts";
 import { coverageOf, gapsOf, missedDeclarations } from "./coverage.ts";
 import { checkFixes, type Degraded, type Tree } from "./fixes.ts";
 import { bareCluster, distinctId, exactKey, findingId, idScheme, slugOf } from "./identity.ts";
@@ -110,7 +111,7 @@ function fateTeller({ stream, document, previous }: Evidence, partial: boolean, 
       reasons.get(id) ??
       (witness?.commandFor(finding) && "the collector no longer finds it") ??
       read?.checks_not_applicable?.find((excused) => excused.check === check)?.reason;
-    if (reason) return ["resolved", reason];
+    if (reason) return [reason === beyondCollector ? "held" : "resolved", reason];
     return ["held", read ? "it vanished without an explanation" : "its cluster is not in scope"];
   };
 }

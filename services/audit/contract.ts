@@ -40,3 +40,6 @@ export type Examine = (
   stream: AuditStream,
   signal: AbortSignal,
 ) => Promise<CollectorManifest | undefined>;
+
+/** Why the collector leaves a check out. It is no gap in the run, and it resolves no finding. */
+export const beyondCollector = "it needs Google's APIs, which the collector does not call";

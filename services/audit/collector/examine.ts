@@ -4,6 +4,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import type { Candidate, CollectedCluster } from "../../../schemas/findings.ts";
 import type { Found } from "../../runtime/clusters.ts";
 import { Cluster, inCluster, KubernetesError } from "../../runtime/kubernetes.ts";
+import { beyondCollector } from "../contract.ts";
 import type { Check, Hit } from "./check.ts";
 import { checks, googleChecks } from "./checks.ts";
 import { type Listing, listCluster } from "./listing.ts";
@@ -52,8 +53,10 @@ function flag(slug: string, check: Check, hit: Hit, found: Found): Flagged {
 /** Records why a check of the roster is not evaluated. */
 function excuse(slug: string, { groups, failures }: Listing, entry: CollectedCluster): void {
   const google = googleChecks.get(slug);
-  if (google && !groups.has(google.group)) {
-    const reason = `it is about ${google.product}, and the cluster does not serve ${google.group}`;
+  if (google) {
+    const reason = groups.has(google.group)
+      ? beyondCollector
+      : `it is about ${google.product}, and the cluster does not serve ${google.group}`;
     entry.checks_not_applicable.push({ check: slug, reason });
     return;
   }

@@ -15,12 +15,13 @@ export async function startCollector(
 ): Promise<Service> {
   const collector = new Collector(runtime, runs);
   collectRoutes(runtime, streams, collector);
-  const { watcher, gateway } = runtime.config;
+  const { watcher, gateway, agent } = runtime.config;
   if (watcher.sources.length === 0) return {};
   // The gateway's built-in commands cannot audit, and would fail each morning.
   const { executor } = await readSettings(GatewayConfig, gateway.file);
+  const canAudit = executor ?? agent.FLEETLOG_MODEL;
   const scheduled = [...streams.values()].filter(
-    ({ cron, runner }) => cron && (runner === "collector" || executor),
+    ({ cron, runner }) => cron && (runner === "collector" || canAudit),
   );
   if (scheduled.length === 0) return {};
   const { startScheduler } = await import("./scheduler.ts");

@@ -1,3 +1,4 @@
+import { agentStepped } from "../../../schemas/agent.ts";
 import { trailRecorded } from "../../../schemas/audit-trail.ts";
 import { findingChanged } from "../../../schemas/audits.ts";
 import * as chat from "../../../schemas/chat.ts";
@@ -162,7 +163,7 @@ const describers: Record<string, Describer> = {
   [webhookDelivered]: fromGithub,
   [inputPolled]: fromGithub,
   [trailRecorded]: trailLine,
-  "fleetlog.agent.step.v1": agentStep,
+  [agentStepped]: agentStep,
   [findingChanged]: (text) => {
     const what = joined(" ", text("finding", "severity"), "finding", text("finding", "standing"));
     return { kind: "finding", text: joined(": ", what, text("finding", "title")) };

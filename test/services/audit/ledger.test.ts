@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { beyondCollector } from "../../../services/audit/contract.ts";
 import { scopeLabel } from "../../../services/audit/labels.ts";
 import { findingsBlock, readBlock } from "../../../services/audit/markers.ts";
 import { markersIn } from "../../../services/runtime/markdown.ts";
@@ -68,6 +69,20 @@ describe("an audit's ledger", () => {
         ["started", "report-begun", "finished", "published"],
       );
     }
+  });
+
+  it("holds a finding open whose check the collector cannot make", async () => {
+    await bench.run([api]);
+    const excusing = (reason) => {
+      const { checks_run, ...rest } = cluster("prod");
+      const others = checks_run.filter(({ check }) => check !== api.check);
+      const checks_not_applicable = [{ check: api.check, reason }];
+      return { scope: { clusters: [{ ...rest, checks_run: others, checks_not_applicable }] } };
+    };
+    await bench.run([], excusing(beyondCollector));
+    assert.deepEqual(standings(), ["held"]);
+    await bench.run([], excusing("the cluster has no workloads any more"));
+    assert.deepEqual(standings(), ["resolved"]);
   });
 
   it("says in one comment what is new and what is resolved", async () => {

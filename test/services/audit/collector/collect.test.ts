@@ -119,17 +119,16 @@ describe("collecting", () => {
     );
   });
 
-  it("says that it has not made GKE's checks where they apply", async () => {
+  it("says that it has not made GKE's checks where they apply, and is not partial for it", async () => {
     const { servers, run } = await fleet([]);
     servers[0].groups.push("networking.gke.io");
     const [cluster] = (await run(compliance)).findings.scope.clusters;
-    assert.match(
-      cluster.limitations,
-      /^Not evaluated. workload-identity-off, legacy-metadata, public-control-plane: /,
-    );
+    assert.equal(cluster.limitations, undefined);
     assert.deepEqual(
-      cluster.checks_not_applicable.map(({ check }) => check),
-      ["kcc-object-wedged", "configsync-reconciler-stalled"],
+      cluster.checks_not_applicable.flatMap(({ check, reason }) =>
+        /needs Google's APIs/.test(reason) ? check : [],
+      ),
+      ["workload-identity-off", "legacy-metadata", "public-control-plane"],
     );
   });
 
