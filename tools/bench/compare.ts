@@ -8,7 +8,7 @@ export type Workers = (() => Promise<unknown>)[];
 /** Everyone takes turns. The first round warms up, and the rest give medians. */
 export async function compare(
   title: string,
-  subject: Subject,
+  subject: Pick<Subject, "settle">,
   ours: Workers,
   peers: Record<string, Workers>,
   rounds = 5,

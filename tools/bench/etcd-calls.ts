@@ -65,3 +65,13 @@ export async function etcdCallers(url: string, port: number, count: number) {
     "etcd, gRPC, one connection": await many(async () => shared),
   };
 }
+
+/** Resolves once the watch is in place. */
+export async function watchEtcd(port: number, key: string, onChange: () => void): Promise<void> {
+  const etcd = await GrpcConnection.open(port);
+  return new Promise((created) => {
+    let heard = 0;
+    const request = field(1, field(1, Buffer.from(key)));
+    etcd.listen("/etcdserverpb.Watch/Watch", request, () => (heard++ ? onChange() : created()));
+  });
+}

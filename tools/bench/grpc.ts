@@ -4,6 +4,9 @@ import { connect, type Socket } from "node:net";
 const frames = { data: 0, headers: 1, reset: 3, settings: 4, ping: 6, windowUpdate: 8 };
 const flags = { endStream: 1, ack: 1, endHeaders: 4 };
 
+const wideWindow = Buffer.alloc(4);
+wideWindow.writeUInt32BE(2 ** 31 - 2 ** 17);
+
 function frame(type: number, flag: number, stream: number, payload: Buffer = Buffer.alloc(0)) {
   const head = Buffer.allocUnsafe(9);
   head.writeUIntBE(payload.length, 0, 3);
@@ -31,24 +34,23 @@ function headerBlock(path: string): Buffer {
 }
 
 /**
- * Unary gRPC calls with small messages. A real client library costs several times the CPU, which
+ * gRPC calls with small messages. A real client library costs several times the CPU, which
  * on two cores would be taken from etcd and flatter us.
  */
 export class GrpcConnection {
   #received: Buffer = Buffer.alloc(0);
   #nextStream = 1;
   readonly #blocks = new Map<string, Buffer>();
+  readonly #listeners = new Map<number, () => void>();
   readonly #calls = new Map<
     number,
     { resolve(message: Buffer): void; reject(error: Error): void }
   >();
 
   private constructor(private readonly socket: Socket) {
-    const window = Buffer.alloc(4);
-    window.writeUInt32BE(2 ** 31 - 2 ** 17);
     socket.setNoDelay().write("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
     socket.write(
-      Buffer.concat([frame(frames.settings, 0, 0), frame(frames.windowUpdate, 0, 0, window)]),
+      Buffer.concat([frame(frames.settings, 0, 0), frame(frames.windowUpdate, 0, 0, wideWindow)]),
     );
     socket.on("data", (bytes: Buffer) => this.#receive(bytes));
     socket
@@ -65,6 +67,18 @@ export class GrpcConnection {
   }
 
   call(path: string, message: Buffer): Promise<Buffer> {
+    const stream = this.#send(path, message, flags.endStream);
+    return new Promise((resolve, reject) => this.#calls.set(stream, { resolve, reject }));
+  }
+
+  /** A call that stays open, and is answered any number of times. */
+  listen(path: string, message: Buffer, onAnswer: () => void): void {
+    const stream = this.#send(path, message, 0);
+    this.socket.write(frame(frames.windowUpdate, 0, stream, wideWindow));
+    this.#listeners.set(stream, onAnswer);
+  }
+
+  #send(path: string, message: Buffer, flag: number): number {
     const stream = this.#nextStream;
     this.#nextStream += 2;
     const block = this.#blocks.get(path) ?? headerBlock(path);
@@ -74,11 +88,9 @@ export class GrpcConnection {
     // Calls made in one turn of the event loop share a write.
     this.socket.cork();
     this.socket.write(frame(frames.headers, flags.endHeaders, stream, block));
-    this.socket.write(
-      frame(frames.data, flags.endStream, stream, Buffer.concat([prefix, message])),
-    );
+    this.socket.write(frame(frames.data, flag, stream, Buffer.concat([prefix, message])));
     process.nextTick(() => this.socket.uncork());
-    return new Promise((resolve, reject) => this.#calls.set(stream, { resolve, reject }));
+    return stream;
   }
 
   #receive(bytes: Buffer): void {
@@ -101,6 +113,7 @@ export class GrpcConnection {
       if (flag & flags.ack) return;
       this.socket.write(frame(type, flags.ack, 0, type === frames.ping ? payload : undefined));
     } else if (type === frames.data) {
+      this.#listeners.get(stream)?.();
       this.#calls.get(stream)?.resolve(payload.subarray(5));
       this.#calls.delete(stream);
     } else if (type === frames.reset || (type === frames.headers && flag & flags.endStream)) {

@@ -19,7 +19,8 @@ export class Http1Connection {
   }
 
   static async open(url: string): Promise<Http1Connection> {
-    const socket = connect(Number(new URL(url).port), "127.0.0.1");
+    const { port, hostname } = new URL(url);
+    const socket = connect(Number(port), hostname);
     await once(socket, "connect");
     return new Http1Connection(socket);
   }
@@ -40,8 +41,10 @@ export class Http1Connection {
   #receive(text: string): void {
     const received = this.#received + text;
     const start = received.indexOf("\r\n\r\n") + 4;
-    const length = Number(/content-length: (\d+)/i.exec(received)?.[1]);
-    const whole = start >= 4 && received.length >= start + length;
+    const length = /content-length: (\d+)/i.exec(received)?.[1];
+    const whole =
+      start >= 4 &&
+      (length ? received.length >= start + Number(length) : received.endsWith("\r\n0\r\n\r\n"));
     this.#received = whole ? "" : received;
     if (whole)
       this.#waiting?.resolve({

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { Argument, Command } from "commander";
 import { againstEtcd } from "./against-etcd.ts";
+import { againstInserts, againstStatement } from "./against-postgres.ts";
 import { auditBench } from "./audit.ts";
 import { brokerBench } from "./broker.ts";
 import { consoleBench } from "./console.ts";
@@ -10,12 +11,16 @@ import { limitsBench } from "./limits.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
 import { storm } from "./storm.ts";
+import { threeNodes } from "./three-nodes.ts";
 import { turns } from "./turns.ts";
 import { watchers } from "./watchers.ts";
 import { webhooks } from "./webhooks.ts";
 
 const benchmarks = {
   etcd: againstEtcd,
+  statement: againstStatement,
+  cluster: threeNodes,
+  rebuild: againstInserts,
   replicas,
   watchers,
   storm,

@@ -57,6 +57,10 @@ export function value(): string {
   return noise.slice(at, at + 200);
 }
 
+export function setAt(version: number): string {
+  return `{"op":"set","field":"value","value":"${value()}","expected_version":${version}}`;
+}
+
 /** Deals records out, so that each writer goes round its own and knows their versions. */
 export class Dealer {
   readonly #versions: number[];

@@ -1,4 +1,4 @@
-import { Dealer, describe, drive, value } from "./load.ts";
+import { Dealer, describe, drive, setAt, value } from "./load.ts";
 import { Subject } from "./subject.ts";
 
 const records = 100_000;
@@ -6,8 +6,7 @@ const events = 1_000_000;
 
 const writes = {
   // Memory holds one value a record.
-  sets: (version: number) =>
-    `{"op":"set","field":"value","value":"${value()}","expected_version":${version}}`,
+  sets: setAt,
   // Memory holds every value ever written: the worst case.
   appends: () => `{"op":"append","field":"notes","entry":"${value()}"}`,
 };

@@ -7,7 +7,7 @@ import type { DevFile } from "../dev/dev-file.ts";
 import { Launched } from "../dev/launch.ts";
 import { Http1Connection } from "./http1.ts";
 
-const benchClass = {
+export const benchClass = {
   apiVersion: "kslate.dev/v1alpha1",
   kind: "SharedContext",
   metadata: { name: "bench" },
@@ -17,6 +17,24 @@ const benchClass = {
     ttl: { after: "168h" },
   },
 };
+
+/** A function that makes requests, and insists on a 200. */
+export function callerOn(connection: Http1Connection, token: string | undefined) {
+  const usual = `authorization: Bearer ${token}\r\n`;
+  return async (path: string, body?: string, headers = usual) => {
+    const typed = body ? `${headers}content-type: application/json\r\n` : headers;
+    const answer = await connection.send(body ? "POST" : "GET", path, typed, body);
+    if (answer.status !== 200) throw new Error(`${path}: ${answer.status} ${answer.body}`);
+    return answer.body;
+  };
+}
+
+/** Seconds until the read models have caught up. */
+export async function secondsToSettle(admin: Client): Promise<number> {
+  const startMs = performance.now();
+  await admin.sql("select 1");
+  return (performance.now() - startMs) / 1000;
+}
 
 /** What is measured: `fleetlog dev` as a user starts it, in a folder of its own. */
 export class Subject {
@@ -52,30 +70,21 @@ export class Subject {
     return new Client(this.dev.url, { token: this.dev.keys.admin });
   }
 
-  /** Functions that each make requests on a connection of their own, and insist on a 200. */
+  /** Each has a connection of its own. */
   async callers(count: number, url = this.dev.url) {
-    const usual = `authorization: Bearer ${this.dev.keys.detector}\r\n`;
     const opened = await Promise.all(
       Array.from({ length: count }, () => Http1Connection.open(url)),
     );
     this.#connections.push(...opened);
-    return opened.map((connection) => async (path: string, body?: string, headers = usual) => {
-      const typed = body ? `${headers}content-type: application/json\r\n` : headers;
-      const answer = await connection.send(body ? "POST" : "GET", path, typed, body);
-      if (answer.status !== 200) throw new Error(`${path}: ${answer.status} ${answer.body}`);
-      return answer.body;
-    });
+    return opened.map((connection) => callerOn(connection, this.dev.keys.detector));
   }
 
   disconnect(): void {
     for (const connection of this.#connections.splice(0)) connection.close();
   }
 
-  /** Seconds until the read models have caught up. */
-  async settle(): Promise<number> {
-    const startMs = performance.now();
-    await this.admin.sql("select 1");
-    return (performance.now() - startMs) / 1000;
+  settle(): Promise<number> {
+    return secondsToSettle(this.admin);
   }
 
   /** Seconds from starting the command again until it is ready. */

@@ -5,21 +5,16 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import pg from "pg";
 import { compare } from "./compare.ts";
 import { value } from "./load.ts";
+import { peerDatabase } from "./peer-database.ts";
 import { Subject } from "./subject.ts";
 
 const conversations = 1000;
 
 /** The A2A SDK's own server, with its store in a new database of the same Postgres. */
-async function startPeer({ dev }: Subject) {
-  const client = new pg.Client(dev.databaseUrl);
-  await client.connect();
-  await client.query("create database peer");
-  await client.end();
-  const url = Object.assign(new URL(dev.databaseUrl), { pathname: "/peer" });
-  const env = { ...process.env, DATABASE_URL: url.href };
+async function startPeer(subject: Subject) {
+  const env = { ...process.env, DATABASE_URL: await peerDatabase(subject) };
   execFileSync("npx", ["--no", "a2a-db", "upgrade"], { env });
   const child = fork(new URL("./sdk-server.js", import.meta.url), { env });
   const [port] = await once(child, "message");

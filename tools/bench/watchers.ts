@@ -10,11 +10,17 @@ const rounds = 1000;
 
 const buffer = Buffer.alloc(65_536);
 
-function openWatch({ dev }: Subject, path: string, onChange: () => void): Promise<Socket> {
+export function openWatch(
+  { dev }: Subject,
+  path: string,
+  onChange: () => void,
+  op = "append",
+): Promise<Socket> {
+  const mark = `"op":"${op}"`;
   return new Promise((resolve) => {
     const callback = (length: number) => {
       resolve(socket);
-      if (buffer.toString("latin1", 0, length).includes('"op":"append"')) onChange();
+      if (buffer.toString("latin1", 0, length).includes(mark)) onChange();
       return true;
     };
     const socket = connect({

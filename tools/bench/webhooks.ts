@@ -1,7 +1,27 @@
+import { fork } from "node:child_process";
 import { createHmac, randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { createRequire } from "node:module";
-import { describe, drive } from "./load.ts";
+import { cached, run } from "../dev/cache.ts";
+import { compare } from "./compare.ts";
+import { peerDatabase } from "./peer-database.ts";
 import { Subject } from "./subject.ts";
+
+const probotPackage = "probot@14.3.2";
+const table = "create table deliveries (id text primary key, event text, payload jsonb)";
+
+async function startProbot(subject: Subject) {
+  const env = {
+    PROBOT_FOLDER: await cached(probotPackage, async (folder) => {
+      await run("npm", ["install", "--ignore-scripts", "--prefix", folder, probotPackage]);
+    }),
+    DATABASE_URL: await peerDatabase(subject, table),
+    WEBHOOK_SECRET: subject.dev.webhookSecret,
+  };
+  const child = fork(new URL("./probot-server.js", import.meta.url), { env });
+  const [port] = await once(child, "message");
+  return { child, url: `http://127.0.0.1:${port}` };
+}
 
 /** GitHub's own examples of about 12 KB, signed, each sent under a new delivery id. */
 export function webhooks(): Promise<void> {
@@ -24,13 +44,22 @@ export function webhooks(): Promise<void> {
         };
       });
     let sent = 0;
-    const senders = (await subject.callers(64)).map((call) => () => {
-      const { body, headers } = deliveries[sent++ % deliveries.length] ?? {};
-      return call("/webhooks/github", body, `${headers}x-github-delivery: ${randomUUID()}\r\n`);
-    });
-    await drive(senders, { seconds: 2 });
-    const measured = await drive(senders, { seconds: 8 });
-    const lag = (await subject.settle()).toFixed(1);
-    console.log(`12 KB webhooks, 64 at a time\n  ${describe(measured)}; SQL caught up in ${lag} s`);
+    const sendersTo = async (url: string) =>
+      (await subject.callers(64, url)).map((call) => () => {
+        const { body, headers } = deliveries[sent++ % deliveries.length] ?? {};
+        return call("/webhooks/github", body, `${headers}x-github-delivery: ${randomUUID()}\r\n`);
+      });
+    const probot = await startProbot(subject);
+    try {
+      const peers = { "Probot, with one insert": await sendersTo(probot.url) };
+      await compare(
+        "12 KB webhooks, 64 at a time",
+        subject,
+        await sendersTo(subject.dev.url),
+        peers,
+      );
+    } finally {
+      probot.child.kill();
+    }
   });
 }
