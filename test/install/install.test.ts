@@ -38,6 +38,9 @@ describe("installing", () => {
       (await run(bin("fleetlog"), ["sql", "select outcome from events"], { cwd })).stdout,
       /STALE_PREMISE/,
     );
+    const { url } = await dev.devFile(join(cwd, ".fleetlog"));
+    for (const path of ["/console", "/console/assets/main.js"])
+      assert.equal((await fetch(url + path)).status, 200, path);
     const imported = await run(
       "node",
       ["-e", 'import("fleetlog").then((all) => console.log(typeof all.Client))'],

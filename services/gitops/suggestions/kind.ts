@@ -92,7 +92,11 @@ function evolve(state: SuggestionsState, event: Stored<SuggestionFact>): void {
   if (event.type !== suggestionSubmitted) return;
   const { time: since, record, actor, onbehalfof = actor, correlationid } = event;
   const { task, repeat, citation: _, ...submitted } = event.data;
-  if (record) state.pulls.set(nameOf(submitted), { record, onbehalfof, correlationid, since });
+  if (record) {
+    // Who first asked for it, and not a reviewer who had it amended.
+    const first = state.pulls.get(nameOf(submitted)) ?? { onbehalfof, correlationid };
+    state.pulls.set(nameOf(submitted), { ...first, record, since });
+  }
   if (repeat) state.answers.set(repeat.key, { hash: repeat.hash, submitted, since });
   if (task && submitted.pushed) {
     const heads = [...(state.pushes.get(task)?.heads ?? []), submitted.head];

@@ -5,17 +5,21 @@ import { devKeyNames } from "../../../tools/dev/dev-file.ts";
 import { eventually, times } from "../../support/eventually.ts";
 import { cleanup, query } from "../../support/servers.ts";
 import { append } from "../../support/specification.ts";
-import { allServices, deliver, startStack } from "../../support/stack.ts";
+import { deliver, startStack } from "../../support/stack.ts";
 
 describe("forensics", () => {
   const defer = cleanup(after);
   let stack;
 
   before(async () => {
-    stack = await startStack(defer, { services: allServices });
+    stack = await startStack(defer, { services: ["records", "github", "projector", "forensics"] });
     await stack.addIncidents();
     const keys = Object.fromEntries(devKeyNames.map((name) => [name, stack.token(name)]));
-    await playDemo({ url: stack.url, keys }, () => {});
+    const dev = { url: stack.url, natsUrl: stack.nats.url, keys };
+    const gateway = await stack.replica(["gateway"]);
+    await playDemo(dev, () => {}, AbortSignal.timeout(50_000));
+    // From here on only the tests write to the log.
+    await gateway.stop();
   });
 
   describe("SQL", () => {
