@@ -54,7 +54,7 @@ export function contentOf(write: Write): Content {
 function rightsAllow({ write: { field, op }, premises, rights }: Case): Objection {
   if (op === "checkpoint" || field === undefined) {
     if (rights.workingRoles.length === 0) {
-      return { error: "FORBIDDEN", message: `${rights.identity} has no role that may write` };
+      return { error: "FORBIDDEN", message: `${rights.holder} has no role that may write` };
     }
   } else if (!rights.mayChange(field)) {
     return rights.denial(field, ["claim", "renew", "release"].includes(op) ? "claim" : "write");

@@ -172,10 +172,7 @@ export class Records {
     const opened = loaded(className, await this.classes.read(className));
     const rights = rightsOf(opened.definition.spec, caller);
     if (rights.readsAny) return { ...opened, rights };
-    throw new FleetlogError(
-      "FORBIDDEN",
-      `${caller.identity} has no role that may read ${className}`,
-    );
+    throw new FleetlogError("FORBIDDEN", `${rights.holder} has no role that may read ${className}`);
   }
 
   async #archivedAmong(className: string, state: ClassState, ids: string[]): Promise<string[]> {

@@ -19,6 +19,8 @@ export class Rights {
   /** The roles that a checkpoint by this identity counts for. */
   readonly workingRoles: string[];
   readonly readsAll: boolean;
+  /** Whose roles these are: for a task's token, whoever asked. */
+  readonly holder: string;
   readonly readsAny: boolean;
   readonly #read: Set<string>;
   readonly #write: Set<string>;
@@ -29,13 +31,13 @@ export class Rights {
     readonly spec: ClassSpec,
     { identity, grants, task }: Principal,
   ) {
+    const holder = task?.asker ?? identity;
     const held = Object.entries(spec.roles).filter(([, role]) =>
-      role.identities.some((pattern) =>
-        isMatch(task?.asker ?? identity, pattern, { caseSensitive: true }),
-      ),
+      role.identities.some((pattern) => isMatch(holder, pattern, { caseSensitive: true })),
     );
     const required = spec.checkpoint?.required ?? [];
     this.identity = identity;
+    this.holder = holder;
     this.roles = held.map(([name]) => name);
     this.workingRoles = held
       .filter(
@@ -88,7 +90,7 @@ export class Rights {
     }
     return {
       error: "FORBIDDEN",
-      message: `${this.identity} has no role that may ${verb} ${field}`,
+      message: `${this.holder} has no role that may ${verb} ${field}`,
     };
   }
 }

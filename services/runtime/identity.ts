@@ -32,7 +32,8 @@ export interface Caller {
 
 export function requireGrant(caller: Caller, grant: Grant): void {
   if (caller.grants.includes(grant)) return;
-  throw new FleetlogError("FORBIDDEN", `${caller.identity} does not have the ${grant} grant`);
+  const holder = caller.task?.asker ?? caller.identity;
+  throw new FleetlogError("FORBIDDEN", `${holder} does not have the ${grant} grant`);
 }
 
 /** Turns credentials into callers, and keeps the API keys. */
