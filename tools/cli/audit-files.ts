@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
+import stripJsonComments from "strip-json-comments";
 import { z } from "zod";
 import { messageOf } from "../../schemas/errors.ts";
 import { type FixFile, FixPath, maxReportBytes } from "../../schemas/findings.ts";
@@ -8,7 +9,7 @@ import { readText } from "../../services/runtime/documents.ts";
 export async function readFindings(file: string): Promise<unknown> {
   const text = await readText(file, maxReportBytes);
   try {
-    return JSON.parse(text);
+    return JSON.parse(stripJsonComments(text, { trailingCommas: true }));
   } catch (error) {
     throw new Error(`${file} is not JSON: ${messageOf(error)}`);
   }

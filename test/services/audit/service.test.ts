@@ -158,7 +158,7 @@ describe("the audit service, with the broker and GitHub", () => {
     const save = (findings) =>
       writeFile(
         file,
-        `\ufeff${JSON.stringify(documentOf(findings, { audit: "files" }), null, 1).replaceAll("\n", "\r\n")}`,
+        `\ufeff// Saved by hand.\r\n${JSON.stringify(documentOf(findings, { audit: "files" }), null, 1).replaceAll("\n", "\r\n")}`,
       );
     const finish = (...more) =>
       fleetlog(

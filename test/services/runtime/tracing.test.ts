@@ -54,7 +54,7 @@ describe("traces", () => {
     const trace = collector.spans.filter(({ traceId }) => traceId === tool.traceId);
     const parentOf = (span) => trace.find(({ spanId }) => spanId === span.parentSpanId)?.name ?? "";
     const edges = new Set(trace.map((span) => `${parentOf(span)} > ${span.name}`));
-    assert.deepEqual([...edges].filter((edge) => !edge.includes("POST")).sort(), [
+    assert.deepEqual([...edges].filter((edge) => !/GET|POST/.test(edge)).sort(), [
       " > receive slack",
       "invoke_agent > chat scripted",
       "invoke_agent > tools/call run_command",

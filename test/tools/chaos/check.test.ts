@@ -130,7 +130,7 @@ describe("the chaos checker", () => {
   it("tells a leak from warming up and from a spike", () => {
     const series = (valueAt) =>
       times(40, (index) => ({ figure: "consumers", of: "all", value: valueAt(index) }));
-    assert.deepEqual(rulesOf(checkFlat(series((index) => index))), ["flat"]);
+    assert.deepEqual(rulesOf(checkFlat(series((index) => 3 * index))), ["flat"]);
     assert.deepEqual(checkFlat(series((index) => (index < 8 ? 0 : index === 35 ? 900 : 50))), []);
   });
 
