@@ -6,13 +6,14 @@ import type {
   FindingsDocument,
   Identity,
 } from "../../schemas/findings.ts";
+import { clip } from "../runtime/clip.ts";
 import { beyondCollector } from "./contract.ts";
 import { coverageOf, gapsOf, missedDeclarations } from "./coverage.ts";
 import { checkFixes, type Degraded, type Tree } from "./fixes.ts";
 import { bareCluster, distinctId, exactKey, findingId, idScheme, slugOf } from "./identity.ts";
 import { redactEvidence } from "./redact.ts";
 import { isOpen } from "./state.ts";
-import { clip, clipLines, limits } from "./text.ts";
+import { clipLines, limits } from "./text.ts";
 import { Witness } from "./witness.ts";
 
 export interface Evidence {

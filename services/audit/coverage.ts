@@ -2,9 +2,10 @@ import type { AuditStream } from "../../schemas/audit-streams.ts";
 import type { Report, Sample } from "../../schemas/audits.ts";
 import type { AuditedCluster, FindingsDocument } from "../../schemas/findings.ts";
 import { sameName } from "../../schemas/repositories.ts";
+import { clip } from "../runtime/clip.ts";
 import { findingId } from "./identity.ts";
 import { redactEvidence } from "./redact.ts";
-import { clip, count, limits } from "./text.ts";
+import { count, limits } from "./text.ts";
 
 const maxSampled = 60;
 const maxCommandCharacters = 40_000;

@@ -10,6 +10,7 @@ import {
 import type { Origin } from "../../schemas/envelope.ts";
 import { hasCode, messageOf } from "../../schemas/errors.ts";
 import { sameName } from "../../schemas/repositories.ts";
+import { clip } from "../runtime/clip.ts";
 import { isFinalRefusal, type Vcs } from "../runtime/vcs.ts";
 import { describe, type PullAction } from "./actions.ts";
 import { recalled } from "./delta.ts";
@@ -20,7 +21,6 @@ import { type Answer, answerLine } from "./requests.ts";
 import { type Forge, type Held, maxRefusals, type Pull, type Settings } from "./situation.ts";
 import { type AuditState, headOf, memoryOf, valuesOf } from "./state.ts";
 import type { Store } from "./store.ts";
-import { clip } from "./text.ts";
 
 /** GitHub takes a write a second, so this many fit in a lease and keep no answer waiting long. */
 const maxPullActions = 15;

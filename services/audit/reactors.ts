@@ -9,6 +9,7 @@ import type { Stored } from "../../schemas/envelope.ts";
 import { hasCode, messageOf } from "../../schemas/errors.ts";
 import { inputPolled, webhookDelivered } from "../../schemas/github.ts";
 import { EffectFailure, type ReactorKind } from "../../streams/index.ts";
+import { clip } from "../runtime/clip.ts";
 import { managedInputOf } from "../runtime/github-inputs.ts";
 import { effectFailureOf } from "../runtime/vcs.ts";
 import { parseCommand } from "./commands.ts";
@@ -17,7 +18,6 @@ import { hasLabel } from "./labels.ts";
 import { type Audits, isLasting, publish } from "./publish.ts";
 import { memoryOf } from "./state.ts";
 import { auditPrefix } from "./store.ts";
-import { clip } from "./text.ts";
 
 /** Each attempt does all that is outstanding, so a long wait would hold up commands as well. */
 const maxRetryMs = 30_000;

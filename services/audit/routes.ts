@@ -1,4 +1,3 @@
-import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import {
   AuditList,
@@ -9,13 +8,11 @@ import {
   Run,
 } from "../../schemas/audits.ts";
 import { maxReportBytes } from "../../schemas/findings.ts";
-import { type Http, originOf } from "../runtime/http.ts";
+import { callOf, type Http } from "../runtime/http.ts";
 import type { AuditApi } from "./api.ts";
 
 const config = { access: "audits" } as const;
 const params = z.object({ audit: z.string() });
-
-const callOf = (request: FastifyRequest) => ({ caller: request.caller, origin: originOf(request) });
 
 function route<Body extends z.ZodType>(summary: string, body: Body, answer: z.ZodType) {
   return { config, schema: { summary, params, body, response: { 200: answer } } };

@@ -1,13 +1,9 @@
+import { clip } from "../runtime/clip.ts";
 import { fenced, inert } from "../runtime/markdown.ts";
 
 // Other people's text, as text, and no longer than its place allows once it has been escaped.
 
 export const limits = { title: 300, prose: 1500, note: 2000, name: 320, cell: 120, lines: 40 };
-
-export function clip(text: string, max: number): string {
-  if (text.length <= max) return text;
-  return `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`;
-}
 
 export function clipLines(text: string): string {
   const lines = text.split("\n", limits.lines + 1);

@@ -171,3 +171,7 @@ export function originOf(request: FastifyRequest): Origin {
     traceparent: traceparentOf(request),
   };
 }
+
+export function callOf(request: FastifyRequest) {
+  return { caller: request.caller, origin: originOf(request) };
+}

@@ -13,6 +13,7 @@ import type {
 } from "../../schemas/record-views.ts";
 import type { Mute, MuteRequest, Rehearsal } from "../../schemas/triage.ts";
 import type { AllWritten, Write, Written } from "../../schemas/writes.ts";
+import { recordPath } from "./record-path.ts";
 import { ApiError, type Call, type ClientOptions, Transport } from "./transport.ts";
 import { type WatchOptions, watch } from "./watch.ts";
 
@@ -37,13 +38,7 @@ export type ReplayOptions = Partial<
 };
 
 /** The path of `CLASS/ID`. */
-function pathOf(record: string): string {
-  const parts = record.split("/");
-  if (parts.length !== 2 || parts.some((part) => /^\.*$/.test(part))) {
-    throw new Error(`expected CLASS/ID, such as incidents/inc-4471, not ${record}`);
-  }
-  return `/v1/records/${parts.map(encodeURIComponent).join("/")}`;
-}
+const pathOf = (record: string) => `/v1/records/${recordPath(record)}`;
 
 /** The HTTP API. A record is named `CLASS/ID`. A refusal is thrown as an `ApiError`. */
 export class Client {

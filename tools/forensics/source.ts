@@ -5,6 +5,7 @@ import type { Story } from "../../services/forensics/timeline/timeline.ts";
 import { collect } from "../cli/output.ts";
 import { type Common, connect } from "../cli/program.ts";
 import type { Client } from "../client/client.ts";
+import { recordPath } from "../client/record-path.ts";
 import type { Call } from "../client/transport.ts";
 
 type Query = NonNullable<Call["query"]>;
@@ -26,19 +27,14 @@ export interface SourceOptions extends Common {
 
 export const fileOption = ["--file <export>", "read a file from fleetlog export, offline"] as const;
 
-function pathOf(record: string): string {
-  if (/^[^/.][^/]*\/[^/.][^/]*$/.test(record)) return record.replace(/[^/]+/g, encodeURIComponent);
-  throw new Error(`expected CLASS/ID, such as incidents/inc-4471, not ${record}`);
-}
-
 function online(client: Client): Archive {
   return {
-    timeline: (record, query) => client.call({ path: `/v1/timeline/${pathOf(record)}`, query }),
+    timeline: (record, query) => client.call({ path: `/v1/timeline/${recordPath(record)}`, query }),
     why: (query) => client.call({ path: "/v1/why", query }),
     past: (record, at) =>
       at === undefined
         ? client.get(record)
-        : client.call({ path: `/v1/records/${pathOf(record)}/past`, query: { at } }),
+        : client.call({ path: `/v1/records/${recordPath(record)}/past`, query: { at } }),
     history: (record) => collect(client.history(record)),
     async spec(record) {
       const { spec, whole } = await client.getClass(record.split("/")[0] ?? "");

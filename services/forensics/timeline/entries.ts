@@ -1,5 +1,6 @@
 import { formatPosition, type LoggedEvent } from "../../../schemas/envelope.ts";
 import type { TimelineEntry } from "../../../schemas/timeline.ts";
+import { clip } from "../../runtime/clip.ts";
 import type { Citations } from "./citations.ts";
 import { at, textAt } from "./data.ts";
 import type { Description } from "./description.ts";
@@ -7,11 +8,6 @@ import type { Linker } from "./links.ts";
 
 const maxSummaryLength = 200;
 const maxDetailLength = 4000;
-
-function cut(text: string, length: number): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
-}
 
 function writeOf({ stream, data }: LoggedEvent): TimelineEntry["write"] {
   if (stream !== "RECORDS" || !at(data, "op")) return undefined;
@@ -31,8 +27,8 @@ export function entryOf(
   citations: Citations,
   linker: Linker,
 ): TimelineEntry {
-  const detail = cut(text, maxDetailLength);
-  const summary = cut(detail.replace(/\s+/g, " "), maxSummaryLength);
+  const detail = clip(text, maxDetailLength);
+  const summary = clip(detail.replace(/\s+/g, " "), maxSummaryLength);
   const links = linker(event);
   if (url && /^https?:\/\/\S+$/.test(url)) links.unshift({ label: "Source", url });
   const { premises, evidence, moved } = citations.of(event);

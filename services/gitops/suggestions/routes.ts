@@ -1,4 +1,3 @@
-import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type ErrorCode, parseOrThrow } from "../../../schemas/errors.ts";
 import {
@@ -11,7 +10,7 @@ import {
   Submitted,
 } from "../../../schemas/suggestions.ts";
 import { Deadline } from "../../runtime/deadline.ts";
-import { type Http, originOf } from "../../runtime/http.ts";
+import { callOf, type Http } from "../../runtime/http.ts";
 import { requireGrant } from "../../runtime/identity.ts";
 import type { ToolCall, Tools } from "../../runtime/mcp.ts";
 import { type Call, type Parts, prepare, submit } from "./desk.ts";
@@ -33,10 +32,6 @@ function served<Request, Result>(partsOf: PartsOf, work: Work<Request, Result>) 
       deadline.clear();
     }
   };
-}
-
-function callOf(request: FastifyRequest): ToolCall {
-  return { caller: request.caller, origin: originOf(request) };
 }
 
 export function suggestionRoutes(http: Http, partsOf: PartsOf): void {

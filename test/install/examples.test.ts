@@ -4,14 +4,14 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { packagePath } from "../../../services/runtime/package.ts";
-import { collect } from "../../../tools/cli/output.ts";
-import { verify } from "../../../tools/verify/rules.ts";
-import { runCommand } from "../../support/cli.ts";
-import { eventually, times } from "../../support/eventually.ts";
-import { cleanup } from "../../support/servers.ts";
-import { plan, set } from "../../support/specification.ts";
-import { startStack } from "../../support/stack.ts";
+import { packagePath } from "../../services/runtime/package.ts";
+import { collect } from "../../tools/cli/output.ts";
+import { verify } from "../../tools/verify/rules.ts";
+import { runCommand } from "../support/cli.ts";
+import { eventually, times } from "../support/eventually.ts";
+import { cleanup } from "../support/servers.ts";
+import { plan, set } from "../support/specification.ts";
+import { startStack } from "../support/stack.ts";
 
 describe("the example agents", () => {
   const defer = cleanup();
