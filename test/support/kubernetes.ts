@@ -49,7 +49,7 @@ export async function testCluster(defer) {
   ];
   const file = (name) => join(folder, name);
   const etcd = await startEtcd(folder);
-  defer(() => etcd.daemon.stop("SIGKILL"));
+  defer(() => etcd.stop());
   const tokens = { admin: newSecret(), sre: newSecret() };
   await writeFile(
     file("tokens.csv"),
