@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t fleetlog:0.1.0 .
-ARG NODE_IMAGE=node:22-trixie-slim
+ARG NODE_IMAGE=node:26-trixie-slim
 
 FROM ${NODE_IMAGE} AS build
 WORKDIR /app

@@ -64,7 +64,7 @@ async function* indexEntries(log: Log, signal: AbortSignal): AsyncGenerator<Carr
     bufferOf(data),
   ];
   // An entry that is put again moves to the end, so the end is looked up until it stands still.
-  for (let after = 0; !signal.aborted; ) {
+  for (let after = 0; !signal.aborted;) {
     const { state } = await log.session.manager.streams.info(indexStore.name).catch((error) => {
       throw unavailable(error);
     });

@@ -144,7 +144,7 @@ class Search {
 
 /** In as many commits as it takes. */
 async function logMask(log: Log, spots: Spot[], why: string, origin: Origin): Promise<void> {
-  for (let from = 0; from < spots.length; ) {
+  for (let from = 0; from < spots.length;) {
     let to = from;
     for (let bytes = 0; to < spots.length && bytes < maxCommitBytes / 4; to++) {
       bytes += JSON.stringify(spots[to]).length;

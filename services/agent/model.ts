@@ -126,7 +126,8 @@ export class Model {
         usage,
       } = await stream.finalChatCompletion();
       if (length > maxAnswerLength || !choice) throw new Error("the answer has no choice");
-      const { content, refusal, tool_calls: calls = [] } = choice.message;
+      const { content, refusal, tool_calls = [] } = choice.message;
+      const calls = tool_calls.filter((call) => call.type === "function");
       return {
         model: this.name,
         text: redactText(content ?? refusal ?? ""),

@@ -112,7 +112,7 @@ async function* byTime(streams: AsyncGenerator<LoggedEvent[], void>[]) {
   };
   try {
     await Promise.all(readers.map(refill));
-    for (let batch: LoggedEvent[] = []; ; ) {
+    for (let batch: LoggedEvent[] = []; ;) {
       let earliest: (typeof readers)[number] | undefined;
       for (const reader of readers) {
         const time = reader.rest.at(-1)?.time;

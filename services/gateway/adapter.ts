@@ -86,7 +86,7 @@ export const emoji: Record<Exclude<Reaction, "">, [name: string, character: stri
 /** Pieces within the limit, broken at a line or a word where one is near, and never in a character. */
 export function split(text: string, maxLength: number): string[] {
   const pieces: string[] = [];
-  for (let at = 0; at < text.length; ) {
+  for (let at = 0; at < text.length;) {
     let piece = text.slice(at, at + maxLength);
     if (at + maxLength < text.length) {
       const gap = [piece.lastIndexOf("\n"), piece.lastIndexOf(" ")].find(

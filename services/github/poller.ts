@@ -62,7 +62,7 @@ export class Poller {
 
   async #round(leaseMs: number): Promise<void> {
     for (const { repository } of this.runtime.config.vcs.FLEETLOG_REPOSITORIES) {
-      for (let more = true; more; ) {
+      for (let more = true; more;) {
         if (!(await this.#lead(leaseMs))) return;
         more = await this.#poll(repository).catch((error) => this.#failed(repository, error));
       }

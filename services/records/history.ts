@@ -32,7 +32,7 @@ export async function* recordEvents(
   const wanted = commits.filter((sequence) => sequence >= after.sequence);
   // The next are on their way while one is decoded.
   const fetching: Promise<Commit | undefined>[] = [];
-  for (let asked = 0; asked < wanted.length || fetching.length > 0; ) {
+  for (let asked = 0; asked < wanted.length || fetching.length > 0;) {
     for (const sequence of wanted.slice(asked, asked + fetchWidth - fetching.length)) {
       const fetched = getCommit(log, "RECORDS", sequence);
       // One that fails before its turn must not count as unhandled.

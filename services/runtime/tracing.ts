@@ -37,7 +37,12 @@ export async function startTracing(
   if (!(collector || env.OTEL_TRACES_EXPORTER) || env.OTEL_TRACES_EXPORTER === "none")
     return undefined;
   if (env.OTEL_SDK_DISABLED?.toLowerCase() === "true") return undefined;
-  const { NodeSDK, api, core, resources } = await import("@opentelemetry/sdk-node");
+  const [{ NodeSDK }, api, core, resources] = await Promise.all([
+    import("@opentelemetry/sdk-node"),
+    import("@opentelemetry/api"),
+    import("@opentelemetry/core"),
+    import("@opentelemetry/resources"),
+  ]);
   let wantedTraceId: string | undefined;
   const sdk = new NodeSDK({
     resource: resources.defaultResource().merge(

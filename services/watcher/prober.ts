@@ -31,7 +31,7 @@ export class Prober {
     const { triage, config } = this.context;
     const trying = { logger: triage.log.logger, signal, maxPauseMs: config.intervals.probe };
     return keepTrying(`inspecting ${this.watch.found.name}`, trying, async () => {
-      for (let tookMs = 0; ; ) {
+      for (let tookMs = 0; ;) {
         // A large fault must not turn into a load on the API server.
         await sleep(Math.max(config.intervals.probe, tookMs * 10), undefined, { signal });
         const startMs = performance.now();

@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse } from "yaml";
 import { GatewayConfig } from "../../schemas/chat.ts";
 import { configFromEnvironment } from "../../schemas/config.ts";

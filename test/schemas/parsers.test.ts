@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parsers, runOf } from "../../tools/bench/parsers.ts";
 
 describe("every parser", () => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { SharedContext } from "../../schemas/classes.ts";
 import { configFromEnvironment } from "../../schemas/config.ts";
 import { formatPosition, PositionText } from "../../schemas/envelope.ts";

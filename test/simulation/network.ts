@@ -93,7 +93,7 @@ export class Link {
   }
 
   #parse(text: string): void {
-    for (let at = 0; at < text.length; ) {
+    for (let at = 0; at < text.length;) {
       const end = text.indexOf("\r\n", at);
       const [verb, ...words] = text.slice(at, end).split(" ");
       at = end + 2;

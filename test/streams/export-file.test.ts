@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Readable } from "node:stream";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { streamNames } from "../../schemas/envelope.ts";
 import { carriedIn, ExportReader, writeExport } from "../../streams/export-file.ts";
 import { covered } from "../../streams/masks.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { subjectToken } from "../../streams/definitions.ts";
 import { appended, draftOf } from "../../streams/state.ts";
 

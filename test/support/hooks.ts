@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { stopSharedPostgres } from "./servers.ts";
 
 fc.configureGlobal({ seed: Number(process.env.SEED ?? 20270102) });

@@ -65,7 +65,7 @@ async function fill(log: Log, stream: StreamName): Promise<Struck> {
   await sleep(1500);
   const appender = new Appender(log, stream);
   const ballast = { source: "chaos", type: "chaos.ballast.v1", actor: "chaos" };
-  for (let bytes = headroomBytes / 16; bytes > 100; ) {
+  for (let bytes = headroomBytes / 16; bytes > 100;) {
     await appender
       .append(subjectOf(stream, "ballast"), {
         ...ballast,

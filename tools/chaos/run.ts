@@ -76,7 +76,7 @@ async function torment(plan: Plan, cluster: Cluster, log: Log, load: Load) {
     samples.push(...(await patiently(() => sample(cluster, log))));
   };
   await recover();
-  for (const round: string[] = []; goesOn() && found.length === 0; ) {
+  for (const round: string[] = []; goesOn() && found.length === 0;) {
     if (round.length === 0) round.push(...dice.shuffled(plan.faults));
     const [fault = "", startMs] = [round.pop(), performance.now()];
     const forMs = dice.between(...faultMs);

@@ -40,7 +40,7 @@ export async function chatCommand(
     if (!line.trim()) continue;
     await client.chat(session, line);
     if (interactive) continue;
-    for (await show(0); isBusy(seen); ) await show(20);
+    for (await show(0); isBusy(seen);) await show(20);
   }
   if (interactive) process.exit();
   if (seen.task?.state === "input-required")

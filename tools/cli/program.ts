@@ -88,7 +88,9 @@ export function stopSignal(): AbortSignal {
 
 export async function runProgram(program: Command): Promise<void> {
   // `| head` has seen enough.
-  process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? 0 : 1));
+  process.stdout.on("error", (error: NodeJS.ErrnoException) =>
+    process.exit(error.code === "EPIPE" ? 0 : 1),
+  );
   let json = false;
   program.hook("preAction", (_, command) => {
     json = Boolean(command.opts().json);

@@ -77,7 +77,7 @@ export class Client {
   }
 
   async *list(className: string, filters?: Filters): AsyncGenerator<RecordView> {
-    for (let after: string | null | undefined; after !== null; ) {
+    for (let after: string | null | undefined; after !== null;) {
       const page = await this.listPage(className, { filters, after, limit: 1000 });
       yield* page.records;
       after = page.next;
@@ -85,7 +85,7 @@ export class Client {
   }
 
   async *history(record: string): AsyncGenerator<HistoryEntry> {
-    for (let after: string | null | undefined; after !== null; ) {
+    for (let after: string | null | undefined; after !== null;) {
       const page: HistoryPage = await this.call({
         path: `${pathOf(record)}/history`,
         query: { after },

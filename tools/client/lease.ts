@@ -47,7 +47,7 @@ export class Lease {
   async #keep(firstAskedMs: number, leaseMs: number): Promise<void> {
     const { signal } = this.#ended;
     try {
-      for (let askedMs = firstAskedMs; !signal.aborted; ) {
+      for (let askedMs = firstAskedMs; !signal.aborted;) {
         // Counted from the request, by our own clock, so that we stop before the server gives the
         // task away, even when we cannot hear from it.
         const leftMs = askedMs + leaseMs - performance.now();

@@ -158,7 +158,7 @@ class Scheduler {
     const { client, post, stopping: signal } = this.shift;
     const { className, filters } = this.options;
     let position: string | undefined;
-    for (let after: string | null | undefined; after !== null; ) {
+    for (let after: string | null | undefined; after !== null;) {
       const page = await client.listPage(className, { filters, after, limit: 1000, signal });
       position ??= page.position;
       for (const record of page.records) if (hasNews(post, record)) this.#wake(record.record);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { agentAnswered, agentCalled, agentHeard, agentStepped } from "../../../schemas/agent.ts";
 import { readInstructions } from "../../../services/agent/instructions.ts";
 import { journalKind } from "../../../services/agent/journal.ts";

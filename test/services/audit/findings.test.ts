@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parseCommand } from "../../../services/audit/commands.ts";
 import { findingId, fixBranch } from "../../../services/audit/identity.ts";
 import { readBlock } from "../../../services/audit/markers.ts";

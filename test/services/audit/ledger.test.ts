@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { beyondCollector } from "../../../services/audit/contract.ts";
 import { scopeLabel } from "../../../services/audit/labels.ts";
 import { findingsBlock, readBlock } from "../../../services/audit/markers.ts";

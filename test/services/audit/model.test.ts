@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { FleetlogError } from "../../../schemas/errors.ts";
 import { findingId } from "../../../services/audit/identity.ts";
 import { markerValues, readBlock } from "../../../services/audit/markers.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Registry } from "prom-client";
 import { ExecVariables } from "../../../schemas/variables/exec.ts";
 import { Admission, capacityOf } from "../../../services/broker/admission.ts";

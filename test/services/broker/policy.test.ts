@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { gcloud } from "../../../services/broker/gcloud-policy.ts";
 import { argumentsOf } from "../../../services/broker/grammar.ts";
 import { kubectl } from "../../../services/broker/kubectl-policy.ts";

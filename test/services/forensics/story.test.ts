@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { streamNames } from "../../../schemas/envelope.ts";
 import { TimelineFilter } from "../../../schemas/timeline.ts";
 import { ForensicsVariables } from "../../../schemas/variables/forensics.ts";

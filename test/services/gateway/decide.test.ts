@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { GatewayConfig } from "../../../schemas/chat.ts";
 import { readStructured } from "../../../schemas/structured.ts";
 import { after } from "../../../schemas/time.ts";

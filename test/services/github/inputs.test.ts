@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { GithubInput } from "../../../schemas/forge.ts";
 import { webhookDelivered } from "../../../schemas/github.ts";
 import { BranchName } from "../../../schemas/repositories.ts";

@@ -21,7 +21,7 @@ describe("a poll", () => {
     let cursor;
     return async () => {
       const inputs = [];
-      for (let more = true; more; ) {
+      for (let more = true; more;) {
         const answer = await vcs("poll", { cursor });
         inputs.push(...answer.inputs);
         ({ cursor, more } = answer);

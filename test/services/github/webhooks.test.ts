@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import pLimit from "p-limit";
 import { maxWebhookBytes } from "../../../schemas/github.ts";
 import { collect } from "../../../tools/cli/output.ts";
@@ -150,13 +150,15 @@ describe("GitHub webhooks", () => {
       "a",
     );
     const text = fc.string({ unit: awkward });
-    const payloads = fc.sample(
-      fc.oneof(
-        fc.jsonValue({ stringUnit: awkward }),
-        fc.record({ action: text, sender: fc.record({ login: text }) }),
+    const payloads = [
+      ...fc.sample(
+        fc.oneof(
+          fc.jsonValue({ stringUnit: awkward }),
+          fc.record({ action: text, sender: fc.record({ login: text }) }),
+        ),
+        200,
       ),
-      200,
-    );
+    ];
     await pLimit(16).map(payloads, (payload, index) =>
       deliver(stack.url, "any", JSON.stringify(payload), { id: `any-${index}` }),
     );

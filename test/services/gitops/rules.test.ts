@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { maxMessageLength } from "../../../schemas/chat.ts";
 import { after } from "../../../schemas/time.ts";
 import { GitopsVariables } from "../../../schemas/variables/gitops.ts";

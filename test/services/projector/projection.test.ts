@@ -101,7 +101,7 @@ describe("the read models", () => {
       .finally(() => {
         rebuilding = false;
       });
-    for (let last = 0; rebuilding; ) {
+    for (let last = 0; rebuilding;) {
       const now = await count("record_history");
       assert.ok(now >= last, "a query saw fewer rows than the one before");
       last = now;

@@ -145,7 +145,7 @@ describe("the record API", () => {
     );
     await writer.write(name(3), claim("job"));
     const seen = [];
-    for (let after; after !== null; ) {
+    for (let after; after !== null;) {
       const page = await writer.listPage("paged.v1", { limit: 7, after });
       seen.push(...page.records.map(({ record }) => record));
       await writer.write(`paged.v1/a${seen.length}`, set("colour", "green"));
@@ -171,7 +171,7 @@ describe("the record API", () => {
       times(30, (index) => stack.write("detector", "incidents/long", append("symptoms", index))),
     );
     const entries = [];
-    for (let after = "0"; after !== null; ) {
+    for (let after = "0"; after !== null;) {
       const { body } = await stack.call(
         "operator",
         "GET",

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { isHistoryEvent } from "../../../schemas/record-events.ts";
 import { classKind } from "../../../services/records/kind.ts";
 import { historyView } from "../../../services/records/views.ts";

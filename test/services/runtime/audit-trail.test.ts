@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { trailText } from "../../../services/runtime/trail-text.ts";
 import { Launched } from "../../../tools/dev/launch.ts";
 import { callTool } from "../../support/broker.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { fenced, inert, markersIn } from "../../../services/runtime/markdown.ts";
 
 const shown = (text) => text.replaceAll("\u200b", "|");

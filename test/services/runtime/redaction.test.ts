@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { redactJson, redactText } from "../../../services/runtime/redaction.ts";
 
 const body = (length) => "aB3dE6".repeat(100).slice(0, length);

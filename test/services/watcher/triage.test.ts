@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse } from "yaml";
 import { after } from "../../../schemas/time.ts";
 import { TriageConfig } from "../../../schemas/triage.ts";

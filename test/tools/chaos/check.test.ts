@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { checkFlat, checkOnce, checkSame } from "../../../tools/chaos/check-outcomes.ts";
 import { checkRecords } from "../../../tools/chaos/check-records.ts";
 import { Dice } from "../../../tools/chaos/dice.ts";

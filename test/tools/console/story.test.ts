@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { collect } from "../../../tools/cli/output.ts";
 import { explain } from "../../../tools/console/app/record/explain.ts";
 import { HistoryReader } from "../../../tools/console/app/record/history.ts";

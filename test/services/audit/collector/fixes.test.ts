@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse, parseAllDocuments, stringify } from "yaml";
 import { Declarations } from "../../../../services/audit/collector/declarations.ts";
 import { Fixes } from "../../../../services/audit/collector/fixes.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Admissions } from "../../../../schemas/console.ts";
 import { describeIssues } from "../../../../schemas/errors.ts";
 import { admit } from "../../../../services/forensics/console/admission.ts";

@@ -51,7 +51,7 @@ async function followHistory(record: string, signal: AbortSignal, show: Show): P
   const reader = new HistoryReader(record);
   let entries: TimelineEntry[] = [];
   let last = "0";
-  for (let after: string | null = last; after !== null && entries.length < maxEntries; ) {
+  for (let after: string | null = last; after !== null && entries.length < maxEntries;) {
     const page: HistoryPage = await call({ path: `${path}/history`, query: { after }, signal });
     entries.push(...reader.read(page.history));
     last = page.history.at(-1)?.position ?? last;
