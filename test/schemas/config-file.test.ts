@@ -125,7 +125,7 @@ describe("the configuration file", () => {
       await assert.rejects(load(content), (error) => !error.message.includes("hunter2"));
   });
 
-  it("is taken or refused, whatever it holds", () => {
+  it("is taken or refused, whatever it holds", async () => {
     const key = fc.oneof(fc.string(), fc.constantFrom(...allSettings().map(({ key }) => key)));
     const refusedOrText = (document) => {
       try {
@@ -134,7 +134,7 @@ describe("the configuration file", () => {
         return error instanceof FleetlogError;
       }
     };
-    fc.assert(fc.property(fc.dictionary(key, fc.jsonValue(), { maxKeys: 8 }), refusedOrText));
+    await fc.assert(fc.property(fc.dictionary(key, fc.jsonValue(), { maxKeys: 8 }), refusedOrText));
     for (const { key } of allSettings()) assert.ok(refusedOrText({ [key]: "?" }), key);
   });
 

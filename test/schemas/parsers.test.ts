@@ -12,7 +12,7 @@ describe("every parser", () => {
         { arbitrary: fc.constantFrom(...pieces), weight: 8 },
         { arbitrary: fc.oneof(odd, fc.string({ unit: "binary", maxLength: 1 })), weight: 1 },
       );
-      await fc.assert(fc.asyncProperty(fc.string({ unit, maxLength: 30, size: "max" }), survives));
+      await fc.assert(fc.property(fc.string({ unit, maxLength: 30, size: "max" }), survives));
       // Deep enough to overflow a stack. How time grows is for `npm run bench -- limits`.
       for (const piece of pieces) await survives(runOf("", piece, 12_000));
     });

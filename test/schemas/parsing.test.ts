@@ -10,8 +10,8 @@ import { Write } from "../../schemas/writes.ts";
 import { incidents } from "../support/stack.ts";
 
 describe("parsing", () => {
-  it("reads back every premise that it accepts", () => {
-    fc.assert(
+  it("reads back every premise that it accepts", async () => {
+    await fc.assert(
       fc.property(fc.string({ unit: fc.constantFrom(..."aa1100@@/.- "), maxLength: 7 }), (text) => {
         if (!PremiseText.safeParse(text).success) return;
         const { id, field, version } = parsePremise(text);
@@ -21,8 +21,8 @@ describe("parsing", () => {
     );
   });
 
-  it("reads back every position", () => {
-    fc.assert(
+  it("reads back every position", async () => {
+    await fc.assert(
       fc.property(fc.nat(), fc.nat(999_999), (sequence, index) => {
         assert.deepEqual(PositionText.parse(formatPosition({ sequence, index })), {
           sequence,
@@ -32,12 +32,12 @@ describe("parsing", () => {
     );
   });
 
-  it("never throws on a write or a class, whatever the JSON", () => {
+  it("never throws on a write or a class, whatever the JSON", async () => {
     const damaged = fc.tuple(
       fc.constantFrom("fields", "roles", "ttl", "checkpoint"),
       fc.jsonValue(),
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.jsonValue(), damaged, (value, [key, part]) => {
         assert.equal(Write.safeParse(value).success, false);
         const { success, error } = SharedContext.safeParse({

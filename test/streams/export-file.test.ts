@@ -43,7 +43,7 @@ describe("an export file", () => {
 
   it("gives back any bytes, also after an editor has changed its line ends", () =>
     fc.assert(
-      fc.asyncProperty(items, fc.integer({ min: 20, max: 999 }), async (carried, size) => {
+      fc.property(items, fc.integer({ min: 20, max: 999 }), async (carried, size) => {
         const file = await write(carried);
         assert.deepEqual(await read(file, size), carried);
         assert.deepEqual(
@@ -56,7 +56,7 @@ describe("an export file", () => {
 
   it("is refused if it is cut anywhere, or any byte has changed", () =>
     fc.assert(
-      fc.asyncProperty(
+      fc.property(
         items,
         fc.nat(),
         fc.integer({ min: 1, max: 255 }),
@@ -93,10 +93,10 @@ describe("covering a secret in JSON", () => {
     return JSON.parse(covered(json, [{ ranges: rangesOf(json, spellingsOf(secret)) }]));
   };
 
-  it("leaves JSON without it, however it was escaped", () => {
+  it("leaves JSON without it, however it was escaped", async () => {
     const text = (minLength) =>
       fc.string({ unit: fc.constantFrom(...'\\"\n\u0001nu01é😀'), minLength });
-    fc.assert(
+    await fc.assert(
       fc.property(text(0), text(8), text(0), (before, secret, after) => {
         const whole = before + secret + after;
         const [plain, nested] = cover([whole, JSON.stringify(whole)], secret);

@@ -4,7 +4,7 @@ import { subjectToken } from "../../streams/definitions.ts";
 import { appended, draftOf } from "../../streams/state.ts";
 
 describe("aggregate state", () => {
-  it("has drafts that behave as a copy would", () => {
+  it("has drafts that behave as a copy would", async () => {
     const change = fc.tuple(
       fc.constantFrom("a", "b", "c", "d"),
       fc.option(fc.nat(), { nil: undefined }),
@@ -14,7 +14,7 @@ describe("aggregate state", () => {
         value === undefined ? table.delete(key) : table.set(key, value);
       return table;
     };
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(change), fc.array(change), (first, second) => {
         const table = apply(new Map(), first);
         const draft = apply(draftOf({ table }).table, second);
@@ -37,8 +37,8 @@ describe("aggregate state", () => {
 });
 
 describe("subject tokens", () => {
-  it("make any name one token that no other name has", () => {
-    fc.assert(
+  it("make any name one token that no other name has", async () => {
+    await fc.assert(
       fc.property(fc.string({ unit: "grapheme", minLength: 1 }), (name) => {
         assert.match(subjectToken(name), /^[\w%-]+$/);
         assert.equal(decodeURIComponent(subjectToken(name)), name);

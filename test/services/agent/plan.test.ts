@@ -87,9 +87,9 @@ describe("the agent's rules", () => {
     assert.throws(() => write(3, 1), { code: "LEASE_LOST" });
   });
 
-  it("keeps each call next to its result, whenever people speak, and keeps results within bounds", () => {
+  it("keeps each call next to its result, whenever people speak, and keeps results within bounds", async () => {
     const turn = fc.record({ interrupted: fc.boolean(), length: fc.nat(48_000) });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(turn, { maxLength: 30 }), (turns) => {
         const entries = turns.flatMap(({ interrupted, length }) => [
           step(["a b"]),

@@ -124,7 +124,7 @@ describe("a findings document", () => {
       );
   });
 
-  it("is loaded or refused, whatever is put wherever in it", () => {
+  it("is loaded or refused, whatever is put wherever in it", async () => {
     const places = [
       "",
       "audit",
@@ -152,7 +152,7 @@ describe("a findings document", () => {
       keys.reduce((inner, key) => inner[key], holder)[last] = value;
       assert.ok(errorsIn(holder.document).every((error) => /^\S.*: \S/.test(error)));
     });
-    fc.assert(property, { numRuns: 300 });
+    await fc.assert(property, { numRuns: 300 });
   });
 });
 
@@ -183,13 +183,13 @@ describe("derived names", () => {
     );
   });
 
-  it("keep to the charset and to 100 characters", () => {
+  it("keep to the charset and to 100 characters", async () => {
     const name = fc.string({ unit: fc.constantFrom(..."aZ9-./ é"), maxLength: 200, size: "max" });
     const property = fc.property(name, name, name, (one, namespace, other) => {
       const id = findingId({ check: "c", cluster: `${one}a`, namespace, object: `a${other}` });
       assert.match(id, /^[a-z0-9][a-z0-9._-]{0,98}[a-z0-9]$/);
     });
-    fc.assert(property);
+    await fc.assert(property);
   });
 });
 
@@ -271,7 +271,7 @@ describe("the audit's parsers", () => {
     ";",
   ];
 
-  it("take any text, also a quarter of a megabyte of one motif", () => {
+  it("take any text, also a quarter of a megabyte of one motif", async () => {
     const motif = fc.array(fc.constantFrom(...pieces), { minLength: 1, maxLength: 5 });
     const property = fc.property(motif, (parts) => {
       const text = `/remediate token ${"".padEnd(250_000, parts.join(""))}`;
@@ -279,6 +279,6 @@ describe("the audit's parsers", () => {
       assert.ok(parseCommand(text).targets.length > 0);
       assert.deepEqual(readBlock(text)?.ids ?? [], []);
     });
-    fc.assert(property, { numRuns: 30 });
+    await fc.assert(property, { numRuns: 30 });
   });
 });

@@ -281,7 +281,7 @@ describe("an audit's ledger", () => {
     const text = fc
       .tuple(fc.array(fc.constantFrom(...pieces), { maxLength: 6 }), fc.constantFrom(1, 700))
       .map(([parts, repeats]) => `x ${parts.join("").repeat(repeats)}`);
-    const property = fc.asyncProperty(text, fc.constantFrom(1, 70), async (words, number) => {
+    const property = fc.property(text, fc.constantFrom(1, 70), async (words, number) => {
       bench = new AuditBench();
       const hostile = (name) =>
         finding(name, {

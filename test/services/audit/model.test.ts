@@ -212,7 +212,7 @@ async function assertSoundAndSettling(steps) {
 describe("audits never resolve falsely, repeat themselves or overrule a person", () => {
   it("over any runs, merges, closes, comments and crashes", async () => {
     const steps = fc.array(anyStep, { maxLength: 60, size: "max" });
-    await fc.assert(fc.asyncProperty(steps, assertSoundAndSettling), { numRuns: 80 });
+    await fc.assert(fc.property(steps, assertSoundAndSettling), { numRuns: 80 });
   });
 
   it("with a crash before or after each call of a busy publication", async () => {

@@ -41,7 +41,7 @@ describe("admission", () => {
 
   it("keeps order and its cap, and loses no slot, whoever fails or hangs up", () =>
     fc.assert(
-      fc.asyncProperty(fc.array(fc.constantFrom("ends", "fails", "leaves")), async (fates) => {
+      fc.property(fc.array(fc.constantFrom("ends", "fails", "leaves")), async (fates) => {
         const { admission, lines } = admissionWith({
           CREDENTIAL_PROXY_MAX_CONCURRENT_COMMANDS: "2",
         });

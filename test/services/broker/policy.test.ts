@@ -117,7 +117,7 @@ describe("the command policy", () => {
     )
     .map(([line, more]) => [...line.split(" "), ...more]);
 
-  it("gives closed labels for anything, and reads what it wrote as the same command", () => {
+  it("gives closed labels for anything, and reads what it wrote as the same command", async () => {
     const labels = new Set(["other", ...kubectl.labels, ...gcloud.labels]);
     const holds = (words) => {
       const verdict = judge(words);
@@ -128,7 +128,7 @@ describe("the command policy", () => {
       const forbidden = /^--(raw|filename|server|token|as|kubeconfig|v|flags-file)(=|$)|^-[^-]/;
       assert.ok(!written.some((one) => forbidden.test(one)));
     };
-    fc.assert(fc.property(argv, holds), { numRuns: 2000 });
+    await fc.assert(fc.property(argv, holds), { numRuns: 2000 });
   });
 
   it("quotes no value when it blocks", () => {

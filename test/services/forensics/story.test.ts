@@ -169,7 +169,7 @@ describe("a timeline", () => {
       { selector: (one) => one.id, minLength: 1 },
     );
     await fc.assert(
-      fc.asyncProperty(events, async (drawn) => {
+      fc.property(events, async (drawn) => {
         const all = drawn.map((one) =>
           event(one.id, one.second, { ...one, record, workload: "w" }),
         );

@@ -134,7 +134,7 @@ describe("conversations", () => {
     );
   });
 
-  it("gives every task exactly one ending and one answer, whatever happens in whatever order", () => {
+  it("gives every task exactly one ending and one answer, whatever happens in whatever order", async () => {
     const step = fc.oneof(
       fc.tuple(
         fc.constant("say"),
@@ -149,7 +149,7 @@ describe("conversations", () => {
       ),
       fc.tuple(fc.constant("wait"), fc.constantFrom(1, 20, 700)),
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
         const desk = new Desk({ maxInFlight: 2 });
         const started = [];
@@ -178,8 +178,8 @@ describe("conversations", () => {
 });
 
 describe("replies", () => {
-  it("are split within the limit, losing nothing and breaking no character", () => {
-    fc.assert(
+  it("are split within the limit, losing nothing and breaking no character", async () => {
+    await fc.assert(
       fc.property(
         fc.string({ unit: fc.constantFrom("a", " ", "\n", "😀", "&amp;"), size: "large" }),
         fc.integer({ min: 8, max: 40 }),

@@ -36,12 +36,12 @@ describe("GitHub's inputs", () => {
     }
   });
 
-  it("passes over any other payload", () => {
+  it("passes over any other payload", async () => {
     const event = fc.constantFrom(...Object.keys(kinds), "constructor");
-    fc.assert(fc.property(event, fc.jsonValue(), (name, payload) => !inputOf(name, payload)));
+    await fc.assert(fc.property(event, fc.jsonValue(), (name, payload) => !inputOf(name, payload)));
   });
 
-  it("reads the list of repositories, and names what is wrong with it", () => {
+  it("reads the list of repositories, and names what is wrong with it", async () => {
     const parse = (text) => VcsVariables.shape.FLEETLOG_REPOSITORIES.safeParse(text);
     assert.deepEqual(parse(" a/b,\r\nc/d.e@release/1@x, ").data, [
       { repository: "a/b" },
@@ -50,16 +50,16 @@ describe("GitHub's inputs", () => {
     for (const bad of ["a", "a/..", "a/b@", "a/b,A/B", "https://github.com/a/b"]) {
       assert.equal(parse(bad).success, false, bad);
     }
-    fc.assert(fc.property(fc.string(), (text) => void parse(text)));
+    await fc.assert(fc.property(fc.string(), (text) => void parse(text)));
   });
 
-  it("takes no branch name that git refuses", () => {
+  it("takes no branch name that git refuses", async () => {
     const unit = fc.constantFrom("a", "b", "/", ".", "@", "{", "-", ".lock", "é", "~");
     const names = fc
       .string({ unit, maxLength: 5 })
       .filter((name) => BranchName.safeParse(name).success);
     const check = (name) => void git(".", ["check-ref-format", `refs/heads/${name}`]);
-    fc.assert(fc.property(names, check), { numRuns: 40 });
+    await fc.assert(fc.property(names, check), { numRuns: 40 });
   });
 });
 

@@ -150,15 +150,13 @@ describe("GitHub webhooks", () => {
       "a",
     );
     const text = fc.string({ unit: awkward });
-    const payloads = [
-      ...fc.sample(
-        fc.oneof(
-          fc.jsonValue({ stringUnit: awkward }),
-          fc.record({ action: text, sender: fc.record({ login: text }) }),
-        ),
-        200,
+    const payloads = await fc.sample(
+      fc.oneof(
+        fc.jsonValue({ stringUnit: awkward }),
+        fc.record({ action: text, sender: fc.record({ login: text }) }),
       ),
-    ];
+      200,
+    );
     await pLimit(16).map(payloads, (payload, index) =>
       deliver(stack.url, "any", JSON.stringify(payload), { id: `any-${index}` }),
     );

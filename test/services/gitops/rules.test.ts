@@ -46,8 +46,8 @@ describe("the trigger", () => {
     assert.equal(triggerOf(" \n".repeat(500_000), "ops"), undefined);
   });
 
-  it("accepts only what stands, whole, on the first line that shows", () => {
-    fc.assert(
+  it("accepts only what stands, whole, on the first line that shows", async () => {
+    await fc.assert(
       fc.property(fc.constantFrom("", "/agent ", "@ops "), awkward, (start, rest) => {
         const trigger = triggerOf(start + rest, "ops");
         if (!trigger || trigger.declined) return;
@@ -97,8 +97,8 @@ describe("deciding on requests", () => {
     return { state, run, see };
   }
 
-  it("takes a comment as one request, however often and in whatever batches it comes", () => {
-    fc.assert(
+  it("takes a comment as one request, however often and in whatever batches it comes", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.array(fc.nat(5))), (batches) => {
         const { see } = bench();
         const facts = batches.flatMap((ids) => see(...ids.map((id) => ({ ask: ask(id) }))));
@@ -177,9 +177,9 @@ describe("edits", () => {
     );
   });
 
-  it("replace one place, or are refused", () => {
+  it("replace one place, or are refused", async () => {
     const text = fc.string({ unit: fc.constantFrom("a", "b", "$&", "\n"), minLength: 1 });
-    fc.assert(
+    await fc.assert(
       fc.property(text, text, text, (content, find, replace) => {
         const edit = () => withEdits("f", content, [{ find, replace }]);
         const places = times(content.length, (at) => content.startsWith(find, at)).filter(Boolean);
@@ -217,9 +217,9 @@ describe("what is written", () => {
     assert.deepEqual([long.body.length, long.cut], [4000, true]);
   });
 
-  it("keeps any thread within a message, and as data", () => {
+  it("keeps any thread within a message, and as data", async () => {
     const text = fc.tuple(awkward, fc.constantFrom(1, 2000)).map(([one, n]) => one.repeat(n));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(text, { minLength: 1 }), text, (bodies, opening) => {
         assert.equal(threadIn(bodies, opening)[1].request, true);
       }),
@@ -227,9 +227,9 @@ describe("what is written", () => {
     );
   });
 
-  it("lets no answer carry a marker or a trigger, or outgrow a comment", () => {
+  it("lets no answer carry a marker or a trigger, or outgrow a comment", async () => {
     const comment = (text) => answerComment(ask, { state: "completed", text }, []);
-    fc.assert(
+    await fc.assert(
       fc.property(awkward, (text) => {
         assert.deepEqual([markersIn(comment(text)), triggerOf(comment(text))], [[], undefined]);
       }),
@@ -248,9 +248,9 @@ describe("what is written", () => {
     assert.deepEqual(resolved, [true, false, false, false]);
   });
 
-  it("keeps who asked through later rounds, and only the latest citation", () => {
+  it("keeps who asked through later rounds, and only the latest citation", async () => {
     const plan = (version) => ({ record: "incidents/a", based_on: [`plan@${version}`] });
-    fc.assert(
+    await fc.assert(
       fc.property(awkward, (body) => {
         const first = described({ asker: "user:a", change: "1", citation: plan(1), body });
         const second = described({ asker: "user:b", change: "2", citation: plan(2) }, first);

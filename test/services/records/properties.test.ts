@@ -64,8 +64,8 @@ const steps = (callers, maxWrites) =>
   );
 
 describe("records, for any sequence of writes", () => {
-  it("accepts no write on a moved premise, and never gives a task two holders", () => {
-    fc.assert(
+  it("accepts no write on a moved premise, and never gives a task two holders", async () => {
+    await fc.assert(
       fc.property(steps(["a", "b"], 1), (steps) => {
         const bench = new Bench(things);
         for (const { caller, writes, pause } of steps) bench.wait(pause).write(caller, writes);
@@ -95,8 +95,8 @@ describe("records, for any sequence of writes", () => {
     );
   });
 
-  it("shows a hidden field nowhere: not in reads, history or refusals", () => {
-    fc.assert(
+  it("shows a hidden field nowhere: not in reads, history or refusals", async () => {
+    await fc.assert(
       fc.property(steps(["a", "limited"], 3), (steps) => {
         const bench = new Bench(things);
         const seen = [];
@@ -120,8 +120,8 @@ describe("records, for any sequence of writes", () => {
     );
   });
 
-  it("decides ahead on a draft exactly as on the state, and leaves the state alone", () => {
-    fc.assert(
+  it("decides ahead on a draft exactly as on the state, and leaves the state alone", async () => {
+    await fc.assert(
       fc.property(steps(["a", "limited"], 3), steps(["b"], 3), (committed, ahead) => {
         const [direct, drafting] = [new Bench(things), new Bench(things)];
         const play = (bench, steps) =>
@@ -137,8 +137,8 @@ describe("records, for any sequence of writes", () => {
     );
   });
 
-  it("has a state that survives being a snapshot", () => {
-    fc.assert(
+  it("has a state that survives being a snapshot", async () => {
+    await fc.assert(
       fc.property(steps(["a", "b"], 3), (steps) => {
         const bench = new Bench(things);
         for (const { caller, writes, pause } of steps) bench.wait(pause).write(caller, writes);

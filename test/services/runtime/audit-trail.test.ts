@@ -48,8 +48,8 @@ describe("text in the audit trail", () => {
       }),
     ));
 
-  it("takes anything, long runs and deep nests included", () => {
-    fc.assert(fc.property(fc.jsonValue(), (value) => trailText(value, 50).length <= 64));
+  it("takes anything, long runs and deep nests included", async () => {
+    await fc.assert(fc.property(fc.jsonValue(), (value) => trailText(value, 50).length <= 64));
     for (const unit of [
       "a",
       "a@",

@@ -50,8 +50,8 @@ describe("inert text", () => {
     it(`${what} in a document`, () => assert.equal(shown(inert(text, "document")), expected));
   }
 
-  it("never holds a marker, and outside code no mention or closing keyword", () => {
-    fc.assert(
+  it("never holds a marker, and outside code no mention or closing keyword", async () => {
+    await fc.assert(
       fc.property(hostile, (text) => {
         const prose = [inert(text), inert(text, "plain")];
         for (const made of [...prose, inert(text, "document"), fenced(text)]) {

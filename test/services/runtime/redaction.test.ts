@@ -19,9 +19,9 @@ const credentials = [
 ];
 
 describe("redaction", () => {
-  it("removes each credential shape whole, wherever it stands", () => {
+  it("removes each credential shape whole, wherever it stands", async () => {
     const gap = fc.constantFrom(" ", "\n", '"', "(", ",", "`");
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.constantFrom(...credentials),
         fc.lorem(),

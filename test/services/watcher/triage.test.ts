@@ -396,7 +396,7 @@ describe("triage", () => {
     assert.equal(desk.wait(86_400) && warn(2), "opened");
   });
 
-  it("is unmoved by repeats of its inputs, counts members truly, and is rebuilt from its events", () => {
+  it("is unmoved by repeats of its inputs, counts members truly, and is rebuilt from its events", async () => {
     const step = fc.record({
       name: fc.tuple(fc.constantFrom("a", "b"), fc.nat(1)).map((parts) => pod(...parts)),
       kind: fc.constantFrom(
@@ -410,7 +410,7 @@ describe("triage", () => {
       count: fc.nat(6),
       pause: fc.constantFrom(0, 1, 40),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(step, { maxLength: 40, size: "max" }), (steps) => {
         const [once, twice] = [new Desk(), new Desk()];
         for (const { name, kind, count, pause } of steps) {

@@ -94,9 +94,9 @@ describe("the chaos checker", () => {
     assert.deepEqual(broken([unknown("a"), unknown("b"), ...reads], [a]), []);
   });
 
-  it("passes any history in which each operation took effect between its start and end", () => {
+  it("passes any history in which each operation took effect between its start and end", async () => {
     const steps = fc.array(fc.tuple(fc.boolean(), fc.nat(5), fc.nat(5)), { maxLength: 30 });
-    fc.assert(
+    await fc.assert(
       fc.property(steps, (drawn) => {
         const log = [];
         const operations = drawn.map(([writes, before, after], now) => {

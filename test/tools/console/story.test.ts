@@ -97,6 +97,6 @@ describe("the console's account of a record", () => {
         }
       }
     };
-    await fc.assert(fc.asyncProperty(fc.array(write, { maxLength: 12 }), check), { numRuns: 12 });
+    await fc.assert(fc.property(fc.array(write, { maxLength: 12 }), check), { numRuns: 12 });
   });
 });

@@ -201,7 +201,7 @@ ${podSpec}
     });
     const kinds = fc.constantFrom("Deployment", "CronJob");
     await fc.assert(
-      fc.asyncProperty(kinds, layout, fc.string(), async (kind, options, image) => {
+      fc.property(kinds, layout, fc.string(), async (kind, options, image) => {
         const source = stringify(workload(kind, { container: { image } }), {
           ...options,
           aliasDuplicateObjects: false,
@@ -234,7 +234,7 @@ ${podSpec}
       ),
     );
     await fc.assert(
-      fc.asyncProperty(pieces, fc.nat(150), async (inserted, at) => {
+      fc.property(pieces, fc.nat(150), async (inserted, at) => {
         const source = text("api", "").slice(0, at) + inserted.join("") + text("api", "").slice(at);
         const edited = await turnOff(source);
         assert.equal(edited && (await turnOff(edited)), edited);
@@ -244,7 +244,7 @@ ${podSpec}
 });
 
 describe("the label index", () => {
-  it("selects what looking at everything would", () => {
+  it("selects what looking at everything would", async () => {
     const [name, value] = [fc.constantFrom("a", "b", "constructor"), fc.constantFrom("", "1", "2")];
     const labels = fc.dictionary(name, value);
     const rules = {
@@ -258,7 +258,7 @@ describe("the label index", () => {
       operator: fc.constantFrom(...Object.keys(rules)),
       values: fc.array(value),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.array(labels),
         labels,

@@ -44,7 +44,7 @@ describe("who may sign in", () => {
     assert.match(problem("*example.com"), /expected NAME, \*@DOMAIN/);
   });
 
-  it("reads any text, and admits by it nobody whom it does not name", () => {
+  it("reads any text, and admits by it nobody whom it does not name", async () => {
     const piece = fc.constantFrom(
       "a",
       "group:",
@@ -58,7 +58,7 @@ describe("who may sign in", () => {
       "!",
       "\0",
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(piece), (pieces) => {
         const text = pieces.join("");
         if (Admissions.safeParse(text).success)
