@@ -53,7 +53,7 @@ export interface Adapter {
   listen(
     take: (message: Inbound) => Promise<void>,
     signal: AbortSignal,
-    onUp: () => void,
+    setUp: (up: boolean) => void,
   ): Promise<void>;
   post(message: Outbound): Promise<Posted>;
   react?(address: Address, ref: string, from: Reaction, to: Reaction): Promise<void>;

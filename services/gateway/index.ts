@@ -4,7 +4,7 @@ import { GatewayConfig } from "../../schemas/chat.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { Feeder, keepTrying, Reactor, type ReactorKind, together } from "../../streams/index.ts";
 import { readSettings } from "../runtime/documents.ts";
-import type { Runtime, Service } from "../runtime/service.ts";
+import { type Runtime, type Service, untilReady } from "../runtime/service.ts";
 import { a2aRoutes } from "./a2a-routes.ts";
 import { announcers } from "./announcements.ts";
 import { consoleRoutes } from "./console.ts";
@@ -86,9 +86,7 @@ export async function start(runtime: Runtime): Promise<Service> {
   const reactors = kinds.map((kind) => new Reactor(log, kind as ReactorKind<unknown>));
   const parts = [conversations.aggregates, ...reactors];
   // A reactor starts at the end of its stream, so it must be there before the first reply.
-  const ready = async () => {
-    while (!parts.every(({ isReady }) => isReady)) await sleep(20, undefined, { signal });
-  };
+  const ready = () => untilReady(parts, signal);
   const running = [
     keepTrying("the gateway", { logger, signal }, () =>
       ready().then(() => converse(runtime, conversations, signal)),

@@ -1,6 +1,5 @@
 import type { Config } from "../../schemas/config.ts";
-import { messageOf } from "../../schemas/errors.ts";
-import { keepTrying } from "../../streams/index.ts";
+import { keepConnected } from "../runtime/reconnecting.ts";
 import type { Runtime } from "../runtime/service.ts";
 import type { Adapter, AdapterContext, Inbound } from "./adapter.ts";
 import type { GatewayMetrics } from "./metrics.ts";
@@ -20,28 +19,18 @@ export async function loadAdapters(
 }
 
 /** Listens until the process drains, connecting again whenever it has to. */
-export async function keepListening(
+export function keepListening(
   { logger, draining: signal }: Runtime,
   adapter: Adapter,
   take: (message: Inbound) => Promise<void>,
   metrics: GatewayMetrics,
 ): Promise<void> {
   const { platform, maxPauseMs = 10_000 } = adapter;
-  const what = `listening to ${platform}`;
-  metrics.up.set({ platform }, 0);
-  while (!signal.aborted) {
-    await keepTrying(what, { logger, signal, maxPauseMs }, async () => {
-      let upSinceMs = Number.POSITIVE_INFINITY;
-      const onUp = () => {
-        upSinceMs = Math.min(upSinceMs, performance.now());
-        metrics.up.set({ platform }, 1);
-      };
-      const error = await adapter.listen(take, signal, onUp).catch((error) => error);
-      metrics.up.set({ platform }, 0);
-      // After a connection that had worked, the back-off starts again from nothing.
-      if (performance.now() - upSinceMs < maxPauseMs)
-        throw error ?? new Error("the connection closed");
-      if (error && !signal.aborted) logger.warn(`${what}: ${messageOf(error)}`);
-    });
-  }
+  const onChange = (upSinceMs?: number) =>
+    metrics.up.set({ platform }, Number(upSinceMs !== undefined));
+  onChange(undefined);
+  const options = { logger, signal, maxPauseMs, steadyMs: maxPauseMs, onChange };
+  return keepConnected(`listening to ${platform}`, options, (setUp) =>
+    adapter.listen(take, signal, setUp),
+  );
 }

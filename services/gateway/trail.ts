@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type AuditRecord,
   type TrailFact,
@@ -21,13 +20,13 @@ import {
   type Table,
 } from "../../streams/index.ts";
 import type { AuditTrail, Entry } from "../runtime/audit-trail.ts";
-import type { Runtime, Service } from "../runtime/service.ts";
+import { type Runtime, type Service, untilReady } from "../runtime/service.ts";
+import { gatewaySubject } from "./conversations.ts";
 
 // Chat turns for the audit trail. An aggregate on AUDIT takes in the gateway's decisions, so that
 // each turn is recorded once however many replicas run, and none is missed while AUDIT is full.
 
 const shard = "0";
-const decisions = subjectOf("DECISIONS", "gateway", shard);
 const actor = "fleetlog:gateway";
 
 type OpenTurn = Pick<AuditRecord, "session_id" | "platform" | "timestamp"> & { asker: string };
@@ -131,9 +130,9 @@ export function auditTurns({ log, logger, trail, draining: signal }: Runtime): S
       trail.print(record);
   };
   const running = keepTrying("auditing chat turns", { logger, signal }, async () => {
-    while (!turns.isReady) await sleep(20, undefined, { signal });
+    await untilReady([turns], signal);
     const cursor = (await turns.read(shard))?.state.cursor.get("DECISIONS");
-    await new Feeder(log, "DECISIONS", decisions).run(cursor, signal, take);
+    await new Feeder(log, "DECISIONS", gatewaySubject).run(cursor, signal, take);
   });
   return { stop: () => running.then(() => turns.stop()) };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Config } from "../../schemas/config.ts";
@@ -45,6 +46,14 @@ export interface Service {
   assertReady?(): void;
   /** Called once the requests in flight have been answered. */
   stop?(): Promise<void>;
+}
+
+/** Rejects if `signal` fires first. */
+export async function untilReady(
+  parts: readonly { isReady: boolean }[],
+  signal: AbortSignal,
+): Promise<void> {
+  while (!parts.every(({ isReady }) => isReady)) await sleep(20, undefined, { signal });
 }
 
 /** Several parts as one service. */

@@ -1,9 +1,7 @@
 import { watchReached } from "../../schemas/cluster.ts";
-import { messageOf } from "../../schemas/errors.ts";
 import {
   type Appender,
   getCommit,
-  keepTrying,
   type Log,
   lastSequence,
   subjectOf,
@@ -11,6 +9,7 @@ import {
 import type { Found } from "../runtime/clusters.ts";
 import { Cluster } from "../runtime/kubernetes.ts";
 import { watchCollection } from "../runtime/kubernetes-watch.ts";
+import { keepConnected } from "../runtime/reconnecting.ts";
 import { eventId, eventInput, type RawEvent } from "./inputs.ts";
 
 const appendsAtOnce = 500;
@@ -40,26 +39,18 @@ export class ClusterWatch {
     this.cluster = new Cluster(found.source, found.context);
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
     const { logger } = this.context.log;
-    const what = `watching ${this.found.name}`;
-    while (!signal.aborted) {
-      await keepTrying(what, { logger, signal, maxPauseMs }, async () => {
-        try {
-          await this.#watch(signal);
-        } catch (error) {
-          const workedMs = performance.now() - (this.upSinceMs ?? Number.POSITIVE_INFINITY);
-          if (signal.aborted || workedMs < 1000) throw error;
-          // It had been working, so the back-off starts again from nothing.
-          logger.warn(`${what}: ${messageOf(error)}`);
-        } finally {
-          this.upSinceMs = undefined;
-        }
-      });
-    }
+    const onChange = (upSinceMs?: number) => {
+      this.upSinceMs = upSinceMs;
+    };
+    const options = { logger, signal, maxPauseMs, steadyMs: 1000, onChange };
+    return keepConnected(`watching ${this.found.name}`, options, (setUp) =>
+      this.#watch(signal, setUp),
+    );
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
+  async #watch(signal: AbortSignal, setUp: (up: boolean) => void): Promise<void> {
     const { log, watchSeconds } = this.context;
     await log.nextSession(signal);
     let saved = { resourceVersion: await this.#loadCursor(), atMs: Number.NEGATIVE_INFINITY };
@@ -70,7 +61,7 @@ export class ClusterWatch {
       "/api/v1/events",
       options,
     )) {
-      this.upSinceMs = live ? (this.upSinceMs ?? performance.now()) : undefined;
+      setUp(live);
       unsaved ||= objects.length > 0 || !live;
       while (objects.length > 0)
         await Promise.all(objects.splice(0, appendsAtOnce).map((raw) => this.#append(raw)));

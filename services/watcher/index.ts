@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../schemas/errors.ts";
 import { TriageConfig, triageAdvanced } from "../../schemas/triage.ts";
 import { Aggregates, Appender, keepTrying, Reactor } from "../../streams/index.ts";
 import { readSettings } from "../runtime/documents.ts";
-import type { Runtime, Service } from "../runtime/service.ts";
+import { type Runtime, type Service, untilReady } from "../runtime/service.ts";
 import { Feed } from "./feed.ts";
 import { Fleet } from "./fleet.ts";
 import { shard, type Triage, triageActor, triageKind } from "./kind.ts";
@@ -53,7 +52,7 @@ export async function start(runtime: Runtime): Promise<Service> {
   const { signal } = stopping;
   const feeding = keepTrying("triage", { logger, signal }, async () => {
     // The reactor starts at the end of the stream, so it must be there before the first decision.
-    while (!reactor.isReady || !triage.isReady) await sleep(20, undefined, { signal });
+    await untilReady([reactor, triage], signal);
     await new Feed(triage, config, (id) => logged.set(id, true)).run(signal);
   });
   const watching = Promise.all([
