@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { addAbortListener } from "node:events";
 import { DiscordAPIError, RateLimitError, REST } from "@discordjs/rest";
 import { WebSocketManager, WebSocketShardEvents } from "@discordjs/ws";
 import { EffectFailure } from "../../streams/index.ts";
@@ -6,6 +7,7 @@ import { type Adapter, type AdapterContext, emoji, type Inbound } from "./adapte
 
 /** Guild messages, direct messages and their content. */
 const intents = (1 << 9) | (1 << 12) | (1 << 15);
+const threadTypes = [10, 11, 12];
 const threadExists = 160_004;
 
 interface Message {
@@ -13,11 +15,17 @@ interface Message {
   type: number;
   channel_id: string;
   guild_id?: string;
-  /** Only in a thread. */
+  channel_type?: number;
+  /** Its place in a thread. */
   position?: number;
   content: string;
   author: { id: string; bot?: boolean };
   mentions?: { id: string }[];
+}
+
+/** Discord need not give the channel's type, and does not say that only a thread has places. */
+function isInThread({ channel_type, position }: Message): boolean {
+  return channel_type === undefined ? position !== undefined : threadTypes.includes(channel_type);
 }
 
 /** A thread is a channel of its own here. */
@@ -29,7 +37,7 @@ function inboundOf(self: string, message: Message): Inbound | undefined {
     address: {
       platform: "discord",
       channel: message.channel_id,
-      thread: message.position === undefined ? undefined : message.channel_id,
+      thread: isInThread(message) ? message.channel_id : undefined,
     },
     sender: message.author.id,
     text: message.content.replace(new RegExp(`<@!?${self}>`, "g"), "").trim(),
@@ -108,9 +116,12 @@ export function discordAdapter(
       if (to) await rest.put(path(emoji[to][1])).catch(failed);
       if (from) await rest.delete(path(emoji[from][1])).catch(failed);
     },
-    async listen(take, signal, onUp) {
+    async listen(take, signal, setUp) {
       // It resumes and reconnects by itself, and reports only what it cannot mend.
-      const manager = new WebSocketManager({ token, intents, rest: rest as never });
+      await using manager = new WebSocketManager({ token, intents, rest: rest as never });
+      // Until it has this, there is no connection for a stop to close.
+      await manager.fetchGatewayInformation();
+      signal.throwIfAborted();
       let self = "";
       manager.on(WebSocketShardEvents.Dispatch, ({ t: type, d: data }) => {
         if (type === "READY") self = (data as { user: { id: string } }).user.id;
@@ -120,17 +131,16 @@ export function discordAdapter(
             logger.warn(`a Discord message was not taken: ${error.message}`),
           );
       });
-      let stop = () => {};
-      try {
-        await new Promise<void>((resolve, reject) => {
-          stop = resolve;
-          signal.addEventListener("abort", stop);
-          manager.on(WebSocketShardEvents.Error, reject).connect().then(onUp, reject);
-        });
-      } finally {
-        signal.removeEventListener("abort", stop);
-        await manager.destroy();
-      }
+      const ended = Promise.withResolvers<unknown>();
+      using _ = addAbortListener(signal, ended.resolve);
+      manager
+        .on(WebSocketShardEvents.Ready, () => setUp(true))
+        .on(WebSocketShardEvents.Resumed, () => setUp(true))
+        .on(WebSocketShardEvents.Closed, () => setUp(false))
+        .on(WebSocketShardEvents.Error, ended.reject)
+        .connect()
+        .catch(ended.reject);
+      await ended.promise;
     },
   };
 }

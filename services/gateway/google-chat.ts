@@ -26,8 +26,9 @@ function inboundOf(data: string): Inbound | undefined {
   } catch {
     return undefined;
   }
-  const { message, space = message?.space } =
-    event.chat?.messagePayload ?? (event.type === "MESSAGE" ? event : {});
+  // The mention that adds a Chat app to a space comes only as part of that event.
+  const isSaid = event.type === "MESSAGE" || event.type === "ADDED_TO_SPACE";
+  const { message, space = message?.space } = event.chat?.messagePayload ?? (isSaid ? event : {});
   const user = (event.chat?.user ?? event.user ?? message?.sender) as
     | { type?: string; email?: string; name?: string }
     | undefined;
@@ -80,9 +81,17 @@ export function googleChatAdapter(
   const pubsub = async <T>(verb: string, data: object, signal?: AbortSignal) => {
     const url = `${settings.pubsubUrl}/v1/${settings.subscription}:${verb}`;
     const client = await google.getClient();
-    return (
-      await client.request<T>({ url, method: "POST", data, signal, timeout: 120_000, retry: false })
-    ).data;
+    // Pub/Sub holds a pull open until there is a message, or for a time that it does not state.
+    const timeout = verb === "pull" ? 120_000 : 10_000;
+    const response = await client.request<T>({
+      ...{ url, method: "POST", data, signal, timeout, retry: false },
+      // Given a signal that has already fired, node-fetch throws where nothing can catch it.
+      adapter(options, send) {
+        signal?.throwIfAborted();
+        return send(options);
+      },
+    });
+    return response.data;
   };
   return {
     platform: "googlechat",
@@ -111,7 +120,7 @@ export function googleChatAdapter(
         .catch(asFailure);
       return { thread: data.thread?.name ?? undefined };
     },
-    async listen(take, signal, onUp) {
+    async listen(take, signal, setUp) {
       type Pulled = { receivedMessages?: { ackId: string; message: { data?: string } }[] };
       while (!signal.aborted) {
         const { receivedMessages: received = [] } = await pubsub<Pulled>(
@@ -122,7 +131,7 @@ export function googleChatAdapter(
           onPull?.("failed", 0);
           throw new Error(`Pub/Sub: ${error.message}`);
         });
-        onUp();
+        setUp(true);
         onPull?.(received.length > 0 ? "events" : "empty", received.length);
         const ackIds: string[] = [];
         try {

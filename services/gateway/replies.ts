@@ -24,9 +24,9 @@ function plan(adapter: Adapter, envelope: Envelope): Effect<Delivery>[] {
       ? [{ key: event.id, target: `${target} reactions`, input: { reaction: event.data } }]
       : [];
   }
-  const pieces = split(adapter.inert(event.data.text), adapter.maxLength).filter((text) =>
-    text.trim(),
-  );
+  // Text may have been cut in the middle of a character, which Slack's client refuses to send.
+  const whole = adapter.inert(event.data.text.toWellFormed());
+  const pieces = split(whole, adapter.maxLength).filter((text) => text.trim());
   return pieces.map((text, index) => {
     const last = index === pieces.length - 1;
     const reply = {

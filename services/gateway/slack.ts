@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { addAbortListener } from "node:events";
 import { SocketModeClient } from "@slack/socket-mode";
 import {
   LogLevel,
@@ -62,7 +62,7 @@ interface Message {
 interface Envelope {
   ack(): Promise<void>;
   retry_num?: number;
-  body: {
+  body?: {
     type: string;
     event?: Message;
     user?: { id: string; team_id?: string };
@@ -91,8 +91,8 @@ function addressOf(channel: string, { ts, thread_ts }: Pick<Message, "ts" | "thr
 }
 
 function inboundOf(self: Self, { body, retry_num = 0 }: Envelope): Inbound | undefined {
-  const { event, user, channel, message, actions: [action] = [] } = body;
-  if (body.type === "block_actions" && user && channel && message && action?.value) {
+  const { type, event, user, channel, message, actions: [action] = [] } = body ?? {};
+  if (type === "block_actions" && user && channel && message && action?.value) {
     const sender = senderOf(self, user.id, user.team_id);
     return {
       id: `${channel.id}/${message.ts}/click`,
@@ -153,6 +153,36 @@ const silent: SlackLogger = {
   setName() {},
   getLevel: () => LogLevel.ERROR,
 };
+
+function asksForRefresh(frame: string | ArrayBuffer): boolean {
+  try {
+    const { type, reason } = JSON.parse(String(frame));
+    return type === "disconnect" && ["warning", "refresh_requested"].includes(reason);
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Slack retires a socket every few hours, and says so first. The next is opened before that one
+ * closes, because a click that finds none is lost. The library does so only as part of its own
+ * reconnection, which throws where nothing can catch it, and would end the process.
+ */
+class RefreshingClient extends SocketModeClient {
+  #refreshed: unknown;
+
+  protected override async onWebSocketMessage(
+    frame: string | ArrayBuffer,
+    isBinary: boolean,
+    socket?: SocketModeClient["websocket"],
+  ): Promise<void> {
+    if (socket !== this.websocket || !asksForRefresh(frame))
+      return super.onWebSocketMessage(frame, isBinary, socket);
+    if (socket === this.#refreshed) return;
+    this.#refreshed = socket;
+    await this.start().catch(() => this.disconnect());
+  }
+}
 
 export function slackAdapter(
   settings: { appToken: string; botToken: string; apiUrl?: string },
@@ -245,10 +275,10 @@ export function slackAdapter(
           .remove({ channel, timestamp, name: emoji[from][0] })
           .catch(unless("no_reaction"));
     },
-    async listen(take, signal, onUp) {
+    async listen(take, signal, setUp) {
       const self = await web.auth.test();
-      // Its own reconnection throws where nothing can catch it, which would end the process.
-      const socket = new SocketModeClient({
+      signal.throwIfAborted();
+      const socket = new RefreshingClient({
         appToken: settings.appToken,
         autoReconnectEnabled: false,
         logger: silent,
@@ -260,16 +290,16 @@ export function slackAdapter(
           .then(envelope.ack)
           .catch((error) => logger.warn(`Slack will redeliver: ${error.message}`));
       });
-      const closed = new AbortController();
-      socket.once("disconnected", () => closed.abort());
-      const stop = () => void socket.disconnect();
-      signal.addEventListener("abort", stop);
+      const closed = Promise.withResolvers<void>();
+      socket.once("disconnected", closed.resolve);
+      using _ = addAbortListener(signal, () => void socket.disconnect());
       try {
         await socket.start();
-        onUp();
-        if (!closed.signal.aborted) await once(closed.signal, "abort");
+        setUp(true);
+        await closed.promise;
       } finally {
-        signal.removeEventListener("abort", stop);
+        // A refresh may be under way.
+        await socket.disconnect();
       }
     },
   };

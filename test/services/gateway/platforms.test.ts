@@ -189,14 +189,15 @@ describe("chat", () => {
 
   it("goes on for the others while one platform is dead, and delivers when it is back", async () => {
     const [slack, google] = await start([Slack, Google]);
-    startWorker(defer, stack.nats.url, () => "answer");
+    // Half of a character, as is left where a text has been cut.
+    startWorker(defer, stack.nats.url, () => "answer \ud83d");
     // Nor may its app look for an earlier post.
     Object.assign(slack, { fail: true, readsHistory: false });
     for (const chat of [slack, google]) chat.say("hello");
-    await shows(google, undefined, ["answer"]);
+    await shows(google, undefined, ["answer \ufffd"]);
     await metricBecomes(stack.host, 'fleetlog_chat_delivery_failures_total{platform="slack"}', 1);
     slack.fail = false;
-    await shows(slack, undefined, ["answer"]);
+    await shows(slack, undefined, ["answer \ufffd"]);
   });
 
   it("on Slack, lays out a question, takes one click as its answer, and marks the message that asked", async () => {

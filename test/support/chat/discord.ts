@@ -22,6 +22,7 @@ export class Discord extends StandIn {
     socket.on("message", (data) => {
       const { op } = JSON.parse(data);
       if (op === 1) socket.send(JSON.stringify({ op: 11 }));
+      if (op === 6) socket.send(JSON.stringify({ op: 0, t: "RESUMED", s: ++this.serial }));
       const d = {
         user: { id: "900" },
         session_id: "s",
@@ -31,17 +32,19 @@ export class Discord extends StandIn {
     });
   }
 
-  say(text, { user = "101", thread = this.#id(), mention = true } = {}) {
+  say(text, { user = "101", thread = this.#id(), mention = true, ...rest } = {}) {
     const id = this.#id();
     const d = {
       id,
       type: 0,
       channel_id: thread,
       guild_id: "1",
+      channel_type: 11,
       position: 0,
       author: { id: user },
       content: mention ? `<@900> ${text}` : text,
       mentions: mention ? [{ id: "900" }] : [],
+      ...rest,
     };
     for (const socket of this.sockets.clients)
       socket.send(JSON.stringify({ op: 0, t: "MESSAGE_CREATE", s: ++this.serial, d }));

@@ -28,7 +28,14 @@ export class Google extends StandIn {
     };
   }
 
-  say(text, { user: email = "one@example.com", thread = `spaces/A/threads/${this.serial}` } = {}) {
+  say(
+    text,
+    {
+      user: email = "one@example.com",
+      thread = `spaces/A/threads/${this.serial}`,
+      type = undefined,
+    } = {},
+  ) {
     const message = {
       name: `spaces/A/messages/${++this.serial}`,
       text: `@bot ${text}`,
@@ -40,8 +47,8 @@ export class Google extends StandIn {
       { type: "HUMAN", email },
     ];
     const event =
-      this.serial % 2
-        ? { type: "MESSAGE", message, space, user }
+      type || this.serial % 2
+        ? { type: type ?? "MESSAGE", message, space, user }
         : { chat: { user, messagePayload: { message, space } } };
     this.unacknowledged.set(message.name, {
       data: Buffer.from(JSON.stringify(event)).toString("base64"),

@@ -29,7 +29,8 @@ export class Slack extends StandIn {
     return `${Math.floor(Date.now() / 1000)}.${String(++this.serial).padStart(6, "0")}`;
   }
 
-  #send(envelope) {
+  /** Any frame, on the oldest socket. */
+  send(envelope) {
     const [socket] = this.sockets.clients;
     socket?.send(JSON.stringify(envelope));
   }
@@ -37,7 +38,7 @@ export class Slack extends StandIn {
   #redeliver() {
     for (const envelope of this.sockets?.clients.size ? this.unacknowledged.values() : []) {
       if (envelope.retry_attempt < 3)
-        this.#send(Object.assign(envelope, { retry_attempt: envelope.retry_attempt + 1 }));
+        this.send(Object.assign(envelope, { retry_attempt: envelope.retry_attempt + 1 }));
     }
   }
 
@@ -61,7 +62,7 @@ export class Slack extends StandIn {
         payload: { type: "event_callback", event },
       };
       this.unacknowledged.set(envelope.envelope_id, envelope);
-      this.#send(envelope);
+      this.send(envelope);
     }
     return { ref: ts, thread: thread ?? ts };
   }
@@ -74,7 +75,7 @@ export class Slack extends StandIn {
       message: { ts, thread_ts: thread },
       actions: [blocks.at(-1).elements[index]],
     };
-    this.#send({ type: "interactive", envelope_id: this.#ts(), payload });
+    this.send({ type: "interactive", envelope_id: this.#ts(), payload });
   }
 
   answer({ headers }, { pathname }, text) {
