@@ -63,22 +63,18 @@ class Run {
     await this.#hear(fromUser(this.job.task));
     const leftMs =
       Date.parse(entries[0]?.time ?? "") + this.agent.bounds.seconds * 1000 - Date.now();
-    const overtime = new Deadline(leftMs + 1, this.job.signal);
-    try {
-      for (;;) {
-        this.job.signal.throwIfAborted();
-        await this.#hear(this.job.takeMessages());
-        const next = nextOf(entries, this.agent.bounds, new Date().toISOString());
-        if ("end" in next) return next.end;
-        const entry =
-          "call" in next ? this.#call(next.call, overtime.signal) : this.#ask(overtime.signal);
-        await entry.then(
-          (made) => this.#add(made),
-          (error) => overtime.signal.aborted || Promise.reject(error),
-        );
-      }
-    } finally {
-      overtime.clear();
+    using overtime = new Deadline(leftMs + 1, this.job.signal);
+    for (;;) {
+      this.job.signal.throwIfAborted();
+      await this.#hear(this.job.takeMessages());
+      const next = nextOf(entries, this.agent.bounds, new Date().toISOString());
+      if ("end" in next) return next.end;
+      const entry =
+        "call" in next ? this.#call(next.call, overtime.signal) : this.#ask(overtime.signal);
+      await entry.then(
+        (made) => this.#add(made),
+        (error) => overtime.signal.aborted || Promise.reject(error),
+      );
     }
   }
 

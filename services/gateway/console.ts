@@ -91,11 +91,10 @@ export function consoleRoutes(
     async ({ caller, params: { session }, query: { after, wait } }, reply) => {
       const conversation = conversationOf(caller.identity, session);
       await conversations.freshState();
-      const deadline = new Deadline(wait * 1000, endOfResponse(reply.raw, draining));
+      using deadline = new Deadline(wait * 1000, endOfResponse(reply.raw, draining));
       const moved = ({ sessions }: GatewayState) =>
         (sessions.get(conversation)?.replies ?? 0) !== after;
       await conversations.until(conversation, deadline.signal, moved).catch(() => {});
-      deadline.clear();
       return repliesIn(conversations.state, conversation, after);
     },
   );

@@ -98,13 +98,7 @@ export class Dispatch implements Port {
 
   async #soon<T>(topic: string, ms: number, look: (state: GatewayState) => T | undefined | false) {
     this.stopping.throwIfAborted();
-    const deadline = new Deadline(ms, this.stopping);
-    try {
-      return await this.conversations.until(topic, deadline.signal, look);
-    } catch {
-      return undefined;
-    } finally {
-      deadline.clear();
-    }
+    using deadline = new Deadline(ms, this.stopping);
+    return await this.conversations.until(topic, deadline.signal, look).catch(() => undefined);
   }
 }

@@ -1,4 +1,10 @@
-/** Fires after a time that can be put off, or with `outer`. `AbortSignal.any` leaks on Node 20. */
+/** A timer that is set for longer fires at once. */
+const maxTimerMs = 2 ** 31 - 1;
+
+/**
+ * Fires after a time that can be put off, or with `outer`, and holds nothing once it is cleared.
+ * `AbortSignal.any` with `AbortSignal.timeout` keeps nearly a kilobyte until the time is up.
+ */
 export class Deadline {
   readonly #controller = new AbortController();
   readonly #timer: NodeJS.Timeout;
@@ -9,7 +15,7 @@ export class Deadline {
     private readonly outer?: AbortSignal,
   ) {
     const expire = () => this.#controller.abort(new DOMException("timed out", "TimeoutError"));
-    this.#timer = setTimeout(expire, ms);
+    this.#timer = setTimeout(expire, Math.min(Math.max(ms, 0), maxTimerMs));
     if (outer?.aborted) this.#follow();
     outer?.addEventListener("abort", this.#follow);
   }
@@ -25,5 +31,9 @@ export class Deadline {
   clear(): void {
     clearTimeout(this.#timer);
     this.outer?.removeEventListener("abort", this.#follow);
+  }
+
+  [Symbol.dispose](): void {
+    this.clear();
   }
 }

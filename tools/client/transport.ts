@@ -64,14 +64,12 @@ export class Transport {
   /** The answer's JSON, and its headers. */
   json<T>(call: Call): Promise<{ body: T; headers: Headers }> {
     return this.retrying(call, async () => {
-      const deadline = new Deadline(call.timeoutMs ?? requestTimeoutMs, call.signal);
+      using deadline = new Deadline(call.timeoutMs ?? requestTimeoutMs, call.signal);
       try {
         const response = await this.open({ ...call, signal: deadline.signal });
         return { body: (await response.json()) as T, headers: response.headers };
       } catch (error) {
         throw this.failure(error, call.signal);
-      } finally {
-        deadline.clear();
       }
     });
   }

@@ -22,8 +22,8 @@ export async function* watch(transport: Transport, path: string, options: WatchO
   let { after } = options;
   let connected = after !== undefined;
   while (!signal?.aborted) {
-    const deadline = new Deadline(silenceMs, signal);
     try {
+      using deadline = new Deadline(silenceMs, signal);
       const call = { path, query: { after, refusals }, signal: deadline.signal };
       const response = await transport.open(call);
       connected = true;
@@ -43,8 +43,6 @@ export async function* watch(transport: Transport, path: string, options: WatchO
       if (signal?.aborted) return;
       const failure = transport.failure(error);
       if (!(connected && failure instanceof ApiError && failure.isTransient)) throw failure;
-    } finally {
-      deadline.clear();
     }
     await sleep(reconnectPauseMs, undefined, { signal }).catch(() => {});
   }

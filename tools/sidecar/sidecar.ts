@@ -24,15 +24,13 @@ export async function runSidecar(client: Client, ask: Ask, options: SidecarOptio
     reads,
     writes,
     async decide(fields, { record: { record, checkpoints }, key, signal }) {
-      const deadline = new Deadline(timeoutMs, signal);
+      using deadline = new Deadline(timeoutMs, signal);
       try {
         const question = { record, key, reads, writes: offered, fields, checkpoints };
         return parseAnswer(await ask(question, deadline.signal));
       } catch (error) {
         if (!deadline.signal.aborted || signal.aborted) throw error;
         throw new Error(`the agent did not answer within ${timeoutMs / 1000} s`);
-      } finally {
-        deadline.clear();
       }
     },
   });

@@ -26,7 +26,7 @@ export async function move(
   const cited = { based_on: [`${field}@${expected_version}`], evidence: "kslate verify --move" };
   const { version } = await client.write(record, { ...write, expected_version, ...cited });
   const moved: Moved = { to: `${field}@${version}`, next: [], adapted: false };
-  const deadline = new Deadline(watchMs);
+  using deadline = new Deadline(watchMs);
   let begun = false;
   for await (const entry of client.watch(record, {
     after,
@@ -43,6 +43,5 @@ export async function move(
     }
     begun ||= entry.field === field && entry.version === version && entry.op === write.op;
   }
-  deadline.clear();
   return moved;
 }
