@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import OpenAI, { APIError } from "openai";
+import OpenAI, { APIError, type ClientOptions } from "openai";
 import type {
   ChatCompletionTool,
   ChatCompletionMessageParam as Message,
@@ -47,6 +47,14 @@ function mayPass(error: unknown): boolean {
   );
 }
 
+/** The library has no option to leave out `OPENAI_CUSTOM_HEADERS`, which may hold a credential. */
+class Endpoint extends OpenAI {
+  constructor(options: ClientOptions) {
+    super(options);
+    this._options.defaultHeaders = undefined;
+  }
+}
+
 export class Model {
   readonly #client: OpenAI;
 
@@ -58,7 +66,7 @@ export class Model {
     // Each is given, or the library would take another program's from the environment.
     const own = { apiKey: key ?? "none", adminAPIKey: null, organization: null, project: null };
     // Its own retries would ignore a hint of over a minute.
-    this.#client = new OpenAI({ ...own, baseURL: url, maxRetries: 0, logLevel: "off" });
+    this.#client = new Endpoint({ ...own, baseURL: url, maxRetries: 0, logLevel: "off" });
   }
 
   async ask(question: Question): Promise<Step> {
@@ -102,7 +110,7 @@ export class Model {
 
   async #attempt({ messages, tools, signal, traceparent }: Question): Promise<Step> {
     const startMs = performance.now();
-    const silence = new Deadline(maxSilenceMs, signal);
+    using silence = new Deadline(maxSilenceMs, signal);
     const stream = this.#client.chat.completions.stream(
       {
         model: this.name,
@@ -149,8 +157,6 @@ export class Model {
       throw silence.signal.aborted
         ? new Error(`it said nothing for ${maxSilenceMs / 1000} s`)
         : error;
-    } finally {
-      silence.clear();
     }
   }
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { Model } from "../../../services/agent/model.ts";
 import { collect } from "../../../tools/cli/output.ts";
 import { chatFile, metricBecomes } from "../../support/chat/gateway.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -225,6 +226,21 @@ describe("the built-in agent", () => {
     assert.deepEqual(await answer, ["completed", "Done once."]);
     assert.deepEqual(await notesOf("work/d"), ["once"]);
     assert.equal(model.requests.filter(({ results }) => results.length === 0).length, 1);
+  });
+
+  it("sends the model nothing that another program left in the environment", async () => {
+    const left = {
+      OPENAI_CUSTOM_HEADERS: "X-Other: theirs\nAuthorization: Bearer theirs",
+      OPENAI_ORG_ID: "theirs",
+      OPENAI_PROJECT_ID: "theirs",
+    };
+    const { FLEETLOG_MODEL_URL: url, FLEETLOG_MODEL_KEY: key } = model.env;
+    Object.assign(process.env, left);
+    const client = new Model("scripted", url, key);
+    for (const name in left) delete process.env[name];
+    scripted("OK");
+    await client.check(new AbortController().signal);
+    assert.doesNotMatch(JSON.stringify(model.requests[0].headers), /theirs/);
   });
 
   it("has a check for the doctor, which does not show a key that is refused", async () => {
