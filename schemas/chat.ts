@@ -4,7 +4,7 @@ import { type Confinement, Grant, KeyName } from "./keys.ts";
 import type { Layout, Reaction } from "./structured.ts";
 import { Duration, durationMs } from "./time.ts";
 
-export const chatPlatforms = ["slack", "googlechat", "discord"] as const;
+const chatPlatforms = ["slack", "googlechat", "discord"] as const;
 export type ChatPlatform = (typeof chatPlatforms)[number];
 /** `github` is a comment or an issue; `system` is a task that nobody asked for. */
 export type Platform = ChatPlatform | "console" | "a2a" | "github" | "system";
@@ -91,7 +91,7 @@ export interface ChatMessage {
   a2a?: { context: string; task?: string; cancel?: true };
 }
 
-export const terminalStates = ["completed", "failed", "canceled", "rejected"] as const;
+const terminalStates = ["completed", "failed", "canceled", "rejected"] as const;
 export type TerminalState = (typeof terminalStates)[number];
 export type TaskState = "submitted" | "working" | "input-required" | TerminalState;
 export type Source = "executor" | "supervisor" | "gateway-never-started";

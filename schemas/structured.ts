@@ -97,7 +97,7 @@ export const Layout = z
   );
 export type Layout = z.infer<typeof Layout>;
 
-export const askKinds = [
+const askKinds = [
   "question",
   "investigate",
   "fleet",
@@ -109,7 +109,7 @@ export const askKinds = [
   "incident",
 ] as const;
 
-export const Mark = z.object({
+const Mark = z.object({
   ask: z.enum(askKinds).optional(),
   settle: z.enum(["done", "blocked", "failed"]).optional(),
 });

@@ -42,13 +42,13 @@ function blockerOf(entries: readonly Timed[], time: string): string | undefined 
       failures.delete(data.name);
       continue;
     }
-    const ofTool = failures.get(data.name) ?? new Map();
-    const { tries, since } = ofTool.get(data.error) ?? { tries: 0, since: at };
-    failures.set(data.name, ofTool.set(data.error, { tries: tries + 1, since }));
+    const ofTool = failures.getOrInsert(data.name, new Map());
+    const failure = ofTool.getOrInsert(data.error, { tries: 0, since: at });
+    failure.tries += 1;
     const how =
-      tries + 1 >= maxTries
+      failure.tries >= maxTries
         ? `${maxTries} times`
-        : elapsedMs(since, time) >= maxBlockedMs && "for ten minutes";
+        : elapsedMs(failure.since, time) >= maxBlockedMs && "for ten minutes";
     if (how)
       blocker = `${data.name} failed ${how} with ${data.error}. It last said: ${data.text.slice(0, 500)}`;
   }

@@ -4,6 +4,7 @@ import { splitRecord } from "../../schemas/names.ts";
 import type { RecordPage, RecordView } from "../../schemas/record-views.ts";
 import type { Mute } from "../../schemas/triage.ts";
 import { closingWrites } from "../../schemas/writes.ts";
+import { clip } from "../runtime/clip.ts";
 import type { OwnApi } from "../runtime/own-api.ts";
 import type { Handler, Outcome } from "../runtime/worker.ts";
 
@@ -19,10 +20,8 @@ const help = [
 type Call = <T>(path: string, body?: unknown) => Promise<T>;
 
 function brief(value: unknown, length = 200): string {
-  const text = (typeof value === "string" ? value : JSON.stringify(value)).replace(/\s+/g, " ");
-  return [...text.slice(0, 2 * length)].length > length
-    ? `${[...text].slice(0, length - 1).join("")}…`
-    : text;
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return clip(text.replace(/\s+/g, " "), length);
 }
 
 async function incidents(call: Call): Promise<Outcome> {

@@ -35,11 +35,8 @@ export async function serveExecutor(
     );
   }
   const apis = new Map<string, OwnApi>();
-  const apiOf = ({ identity, grants }: Assignment) => {
-    const key = `${grants} ${identity}`;
-    if (!apis.has(key)) apis.set(key, runtime.ownApi(identity, grants));
-    return apis.get(key) as OwnApi;
-  };
+  const apiOf = ({ identity, grants }: Assignment) =>
+    apis.getOrInsertComputed(`${grants} ${identity}`, () => runtime.ownApi(identity, grants));
   const handler = executor
     ? (await import("./remote.ts")).remoteExecutor(
         executor.url,

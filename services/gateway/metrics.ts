@@ -1,6 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 import { countedAs, type GatewayFact, taskEnded } from "../../schemas/chat.ts";
-
 import { countOf, type GatewayState } from "./state.ts";
 
 const prefix = "kubeagents_a2a_gateway_";

@@ -26,9 +26,7 @@ export const servicePaths: Record<string, readonly string[]> = {
     "/v1/replay",
     "/v1/timeline",
     "/v1/why",
-
     "/v1/export",
-
     "/v1/masks",
     "/console",
   ],

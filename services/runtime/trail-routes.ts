@@ -5,7 +5,7 @@ import { type SubmittedCall, SubmittedCalls } from "../../schemas/audit-trail.ts
 import { Refused } from "../../schemas/errors.ts";
 import type { Log } from "../../streams/index.ts";
 import { type AuditTrail, assertRoom, type Called } from "./audit-trail.ts";
-import { type Http, originOf } from "./http.ts";
+import { callOf, type Http } from "./http.ts";
 import { redactText } from "./redaction.ts";
 
 const maxPerMinute = 1200;
@@ -56,7 +56,7 @@ export function trailRoutes(http: Http, log: Log, trail: AuditTrail): void {
   };
   http.post("/v1/tool-calls", { schema }, async (request) => {
     const { caller, body } = request;
-    const called = { caller, origin: originOf(request) };
+    const called = callOf(request);
     spend(caller.identity, body.records.length);
     await assertRoom(log);
     await Promise.all(body.records.map((call) => submit(trail, call, called)));

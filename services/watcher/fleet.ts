@@ -16,10 +16,7 @@ export interface FleetContext extends WatchContext {
 /** A watch and a prober for each cluster. They share nothing, so a broken one slows no other. */
 export class Fleet {
   readonly #members = new Map<string, { watch: ClusterWatch; stop(): Promise<unknown> }>();
-  #discovered = () => {};
-  readonly #firstScan = new Promise<void>((resolve) => {
-    this.#discovered = resolve;
-  });
+  readonly #firstScan = Promise.withResolvers<void>();
 
   constructor(private readonly context: FleetContext) {}
 
@@ -33,7 +30,7 @@ export class Fleet {
 
   /** The watched cluster that an alert's label means; without a label, the only one there is. */
   async nameFor(label: string | undefined): Promise<string> {
-    await this.#firstScan;
+    await this.#firstScan.promise;
     const names = [...this.#members.keys()];
     if (label && names.includes(label)) return label;
     const fitting = names.filter(
@@ -45,7 +42,7 @@ export class Fleet {
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await this.#rescan();
-      this.#discovered();
+      this.#firstScan.resolve();
       await sleep(this.context.config.intervals.rescan, undefined, { signal }).catch(() => {});
     }
     await Promise.all(Array.from(this.#members.values(), ({ stop }) => stop()));

@@ -144,8 +144,7 @@ export class WatcherMetrics {
 
   /** Whoever can create an Event chooses its reason, so each label has only so many values. */
   #bounded(label: string, value: string): string {
-    const values = this.#values.get(label) ?? new Set();
-    this.#values.set(label, values);
+    const values = this.#values.getOrInsertComputed(label, () => new Set());
     if (values.size < maxLabelValues && value.length <= 253) values.add(value);
     return values.has(value) ? value : "other";
   }

@@ -72,9 +72,7 @@ export class Prober {
       if (!state.incidents.get(suspect.incident) && !wouldEnter()) continue;
       const pods = /^[a-z0-9-]+$/.test(namespace) ? `/api/v1/namespaces/${namespace}/pods` : "";
       const path = kind === "Pod" ? pods : kind === "Node" ? "/api/v1/nodes" : "";
-      const suspects = concerns.get(path) ?? [];
-      concerns.set(path, suspects);
-      suspects.push([key, suspect]);
+      concerns.getOrInsert(path, []).push([key, suspect]);
     }
     return concerns;
   }

@@ -28,7 +28,7 @@ function plan(envelope: Envelope): Effect<IncidentChange>[] {
 }
 
 /** Pure. The symptom's evidence names triage's event, which is how a second attempt finds it. */
-export function writesFor(
+function writesFor(
   key: string,
   { kind, text, affected, surplus }: IncidentChange,
   record: RecordView | undefined,

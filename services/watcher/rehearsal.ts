@@ -64,8 +64,7 @@ export class Rehearser {
 
 /** Pairs incidents of the same cause, those that open at the same time first. */
 function compare(current: Rehearsed[], changed: Rehearsed[]): Omit<Rehearsal, "inputs"> {
-  const unpaired = new Map<string, Rehearsed[]>();
-  for (const one of changed) unpaired.set(one.cause, [...(unpaired.get(one.cause) ?? []), one]);
+  const unpaired = Map.groupBy(changed, ({ cause }) => cause);
   const take = ({ cause }: Rehearsed, fits: (other: Rehearsed) => boolean) => {
     const index = unpaired.get(cause)?.findIndex(fits) ?? -1;
     return index < 0 ? undefined : unpaired.get(cause)?.splice(index, 1)[0];

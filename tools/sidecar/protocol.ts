@@ -4,7 +4,7 @@ import type { RecordView } from "../../schemas/record-views.ts";
 import { Write } from "../../schemas/writes.ts";
 import type { AgentWrite } from "../client/index.ts";
 
-export const maxAnswerBytes = 1024 * 1024;
+const maxAnswerBytes = 1024 * 1024;
 
 /** What the agent is asked, however it is called. */
 export interface Question extends Pick<RecordView, "record" | "fields" | "checkpoints"> {

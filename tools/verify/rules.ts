@@ -42,10 +42,8 @@ class Audit {
   ) {}
 
   rolesOf(identity: string): string[] {
-    const roles =
-      this.#roles.get(identity) ?? new Rights(this.spec, { identity, grants: [] }).roles;
-    this.#roles.set(identity, roles);
-    return roles;
+    const caller = { identity, grants: [] };
+    return this.#roles.getOrInsertComputed(identity, () => new Rights(this.spec, caller).roles);
   }
 
   is(identity: string, agent: string): boolean {
