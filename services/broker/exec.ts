@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ErrorCode } from "../../schemas/errors.ts";
 import { ExecClusters, ExecCommand, ExecRequest, ExecResult } from "../../schemas/exec.ts";
-import { originOf } from "../runtime/http.ts";
+import { callOf } from "../runtime/http.ts";
 import { requireGrant } from "../runtime/identity.ts";
 import type { Runtime, Service } from "../runtime/service.ts";
 import { endOfResponse } from "../runtime/streaming.ts";
@@ -30,11 +30,7 @@ export async function startExec(runtime: Runtime, admission: Admission): Promise
   http.post("/v1/exec", { config, schema }, (request) => {
     // A command may finish while the process drains.
     const signal = endOfResponse(request.response, new AbortController().signal);
-    return commands.run(request.body, {
-      caller: request.caller,
-      origin: originOf(request),
-      signal,
-    });
+    return commands.run(request.body, { ...callOf(request), signal });
   });
   const listing = {
     summary: "The clusters that commands can name",

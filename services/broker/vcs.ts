@@ -2,8 +2,9 @@ import type { FastifyRequest } from "fastify";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { managedRepository } from "../../schemas/repositories.ts";
 import { isChanging, maxBundleBytes, type Verb, vcsVerbs } from "../../schemas/vcs.ts";
-import { asKnownError, originOf } from "../runtime/http.ts";
+import { asKnownError, callOf, originOf } from "../runtime/http.ts";
 import type { Runtime, Service } from "../runtime/service.ts";
+import { endOfResponse } from "../runtime/streaming.ts";
 import type { Admission } from "./admission.ts";
 import { type AnyRequest, confined } from "./forge/confinement.ts";
 import { examinationsOf } from "./forge/doctor.ts";
@@ -41,7 +42,9 @@ export async function startVcs(runtime: Runtime, admission: Admission): Promise<
     if (isChanging(verb) && log.observeOnly) {
       throw new FleetlogError("OBSERVE_ONLY", "fleetlog only observes, so it changes nothing");
     }
-    const asked = { managed, origin: originOf(request), signal: hangUpOf(request) };
+    // A verb may finish while the process drains.
+    const signal = endOfResponse(request.response, new AbortController().signal);
+    const asked = { managed, origin: originOf(request), signal };
     return (await forge()).run(verb, body as never, asked);
   };
 
@@ -84,8 +87,7 @@ async function audited<T>(
   request: FastifyRequest,
   work: () => Promise<T>,
 ): Promise<T> {
-  const { caller } = request;
-  if (caller.service && !isChanging(verb)) return work();
+  if (request.caller.service && !isChanging(verb)) return work();
   const { repository, branch, number } = request.body as AnyRequest;
   const message = [repository, branch, number && `#${number}`].filter(Boolean).join(" ");
   const about = {
@@ -94,7 +96,7 @@ async function audited<T>(
     subcommand: verb,
     message,
   } as const;
-  const audit = trail.call("broker", { caller, origin: originOf(request) }, about);
+  const audit = trail.call("broker", callOf(request), about);
   const startMs = performance.now();
   const took = () => ({ duration_ms: Math.round(performance.now() - startMs) });
   try {
@@ -104,15 +106,8 @@ async function audited<T>(
     return answer;
   } catch (error) {
     const status = trailStatus[statusOf(error, request)];
-    await audit.end(asKnownError(error).code, { status, ...took() });
+    const outcome = status === "abandoned" ? "ABORTED" : asKnownError(error).code;
+    await audit.end(outcome, { status, ...took() });
     throw error;
   }
-}
-
-function hangUpOf({ response }: FastifyRequest): AbortSignal {
-  const gone = new AbortController();
-  const abort = () => gone.abort(new FleetlogError("SERVICE_UNAVAILABLE", "the caller hung up"));
-  if (response.destroyed) abort();
-  response.once("close", abort);
-  return gone.signal;
 }

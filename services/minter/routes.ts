@@ -8,18 +8,14 @@ import {
   mintPath,
 } from "../../schemas/minter.ts";
 import { managedRepository } from "../../schemas/repositories.ts";
-import { asKnownError, originOf } from "../runtime/http.ts";
+import { asKnownError, callOf } from "../runtime/http.ts";
 import type { Runtime } from "../runtime/service.ts";
 import { type App, mint } from "./app.ts";
 
 export function tokenRoute({ config, http, identity, trail }: Runtime, app: App): void {
   const { FLEETLOG_MINTER_CALLER: account, FLEETLOG_MINTER_SCOPE: scope } = config.minter;
   const auditOf = (request: FastifyRequest) =>
-    trail.call(
-      "minter",
-      { caller: request.caller, origin: originOf(request) },
-      { event_type: "tool_call_end", tool: "mint_token" },
-    );
+    trail.call("minter", callOf(request), { event_type: "tool_call_end", tool: "mint_token" });
   // No grant opens this: not even the admin key is given a token.
   const onRequest = async (request: FastifyRequest) => {
     const token = request.headers[callerHeader];

@@ -1,6 +1,6 @@
 import { type ErrorCode, FleetlogError, messageOf, Refused } from "../../../schemas/errors.ts";
 import { maxBundleBytes } from "../../../schemas/vcs.ts";
-import { redactText } from "../../runtime/redaction.ts";
+import { redactText, secretMark } from "../../runtime/redaction.ts";
 
 const maxReasonLength = 1000;
 const untrusted = /certificate|SSL peer/i;
@@ -14,15 +14,17 @@ const codes: Record<number, ErrorCode> = {
   422: "FORGE_REJECTED",
 };
 
+type AnswerHeaders = Record<string, string | number | undefined>;
+
 /** What Octokit throws. It holds the request, so it is never kept as a cause. */
 export interface RequestFailure {
   message: string;
-  response?: { status: number; headers: Record<string, string | number | undefined> };
+  response?: { status: number; headers: AnswerHeaders };
 }
 
 /** Another program's words, fit for an answer or the log. */
 export function reasonIn(text: string, token?: string): string {
-  return redactText(token ? text.replaceAll(token, "[REDACTED_SECRET]") : text)
+  return redactText(token ? text.replaceAll(token, secretMark) : text)
     .trim()
     .slice(0, maxReasonLength);
 }
@@ -32,13 +34,19 @@ export function rateLimited(seconds: number): Refused {
   return new Refused({ error: "FORGE_RATE_LIMITED", message, retry_after_seconds: seconds });
 }
 
+/** When GitHub answered, by its own clock. */
+export function timeIn(headers: AnswerHeaders): number {
+  return Date.parse(String(headers.date)) || Date.now();
+}
+
 /** How long GitHub asks us to wait, by the order that its documentation gives. */
 export function waitSecondsOf({ message, response }: RequestFailure): number | undefined {
   if (response?.status !== 403 && response?.status !== 429) return undefined;
   const { headers } = response;
   if (Number(headers["retry-after"]) > 0) return Math.ceil(Number(headers["retry-after"]));
   if (headers["x-ratelimit-remaining"] === "0") {
-    return Math.max(1, Math.ceil(Number(headers["x-ratelimit-reset"]) - Date.now() / 1000) || 60);
+    const seconds = Math.ceil(Number(headers["x-ratelimit-reset"]) - timeIn(headers) / 1000);
+    return Number.isNaN(seconds) ? 60 : Math.max(1, seconds);
   }
   return response.status === 429 || /rate limit/i.test(message) ? 60 : undefined;
 }

@@ -57,7 +57,6 @@ export async function updateThread(
   wanted: Partial<ParsedRequest<"issue-update">>,
 ): Promise<boolean> {
   const { title = thread.title, body = thread.body, add_labels = [], remove_labels = [] } = wanted;
-  const { number, url } = thread;
   const text = {
     ...(!sameText(title, thread.title) && { title }),
     ...(!sameText(body, thread.body) && { body }),
@@ -66,26 +65,24 @@ export async function updateThread(
   const unwanted = remove_labels.filter(
     (name) => hasLabel(thread, name) && !add_labels.some((added) => sameName(added, name)),
   );
-  const rewrites = Object.keys(text).length > 0;
-  if (!rewrites && labels.length + unwanted.length === 0) return false;
   const { api } = call;
-  await changing(call, { number, url }, async () => {
-    if (rewrites) await api.write("PATCH", pathOf(thread), text);
-    if (labels.length > 0) await api.write("POST", `/issues/${number}/labels`, { labels });
-    for (const name of unwanted) {
-      await api
-        .write("DELETE", `/issues/${number}/labels/${encodeURIComponent(name)}`)
-        .catch(absent);
-    }
-  });
+  const labelsPath = `/issues/${thread.number}/labels`;
+  const writes: Write[] = [];
+  if (Object.keys(text).length > 0) writes.push(() => api.write("PATCH", pathOf(thread), text));
+  if (labels.length > 0) writes.push(() => api.write("POST", labelsPath, { labels }));
+  for (const name of unwanted)
+    writes.push(() =>
+      api.write("DELETE", `${labelsPath}/${encodeURIComponent(name)}`).catch(absent),
+    );
+  if (writes.length === 0) return false;
+  await change(call, thread, writes);
   return true;
 }
 
 export async function closeThread(call: Call, thread: Issue | Proposal, reason?: string) {
   if (thread.state !== "open") return false;
-  const { number, url } = thread;
   const body = { state: "closed", state_reason: reason };
-  await changing(call, { number, url }, () => call.api.write("PATCH", pathOf(thread), body));
+  await change(call, thread, [() => call.api.write("PATCH", pathOf(thread), body)]);
   return true;
 }
 
@@ -93,17 +90,16 @@ function pathOf(thread: Issue | Proposal): string {
   return `/${"branch" in thread ? "pulls" : "issues"}/${thread.number}`;
 }
 
-/** Logs the change also when it may have been made, since a repeat would find nothing to do. */
-async function changing(
-  call: Call,
-  what: { number: number; url: string },
-  write: () => Promise<unknown>,
-) {
-  try {
-    await write();
-  } catch (error) {
-    if (hasCode(error, "FORGE_UNAVAILABLE")) await call.changed({ ...what, uncertain: true });
-    throw error;
+type Write = () => Promise<unknown>;
+
+/** Logs the change also when some of it was or may have been made, which no repeat would tell. */
+async function change(call: Call, { number, url }: Issue | Proposal, writes: Write[]) {
+  for (const [made, write] of writes.entries()) {
+    await write().catch(async (error) => {
+      if (hasCode(error, "FORGE_UNAVAILABLE")) await call.changed({ number, url, uncertain: true });
+      else if (made > 0) await call.changed({ number, url });
+      throw error;
+    });
   }
-  await call.changed(what);
+  await call.changed({ number, url });
 }

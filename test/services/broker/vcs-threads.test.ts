@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { lastSequence, readCommits } from "../../../streams/index.ts";
 import { eventually, times } from "../../support/eventually.ts";
 import { startBroker } from "../../support/github/broker.ts";
 import { cleanup } from "../../support/servers.ts";
@@ -199,6 +200,30 @@ describe("the verbs for pull requests and issues", () => {
     assert.equal(
       await refusal("issue-update", { number, body: "x".repeat(65_537) }),
       "422 FORGE_REJECTED",
+    );
+  });
+
+  it("logs an edit that was made in part or perhaps, and not one that was refused", async () => {
+    const { repo, refusal } = fresh();
+    const { number } = repo.openIssue(bot, { labels: ["old"] });
+    for (const [step, status] of [
+      [/PATCH/, 403],
+      [/POST .*labels$/, 403],
+      [/DELETE/, 403],
+      [/DELETE/, 502],
+    ]) {
+      github.fail(step, status);
+      const edit = { number, body: `${step}`, add_labels: ["new"], remove_labels: ["old"] };
+      assert.match(await refusal("issue-update", edit), /FORGE_/);
+    }
+    const { log } = stack.host.runtime;
+    const filter = "audit.broker";
+    const until = await lastSequence(log, "AUDIT", filter);
+    const batches = await Array.fromAsync(readCommits(log, "AUDIT", { filter, until }));
+    const events = batches.flatMap(({ items }) => items.flatMap((commit) => commit.decode()));
+    assert.deepEqual(
+      events.filter(({ data }) => data.repository === repo.name).map(({ data }) => data.uncertain),
+      [undefined, undefined, true],
     );
   });
 
