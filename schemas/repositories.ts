@@ -55,6 +55,10 @@ export function sameName(one: string, other: string): boolean {
   return one.toLowerCase() === other.toLowerCase();
 }
 
+export function hasLabel({ labels }: { labels: readonly string[] }, name: string): boolean {
+  return labels.some((label) => sameName(label, name));
+}
+
 /** The repository of that name or, without a name, the only one. */
 export function managedRepository(
   managed: readonly ManagedRepository[],
@@ -73,4 +77,9 @@ export function managedRepository(
 /** Protected in every repository, beside its default branch and its configured base. */
 export function isAlwaysProtected(branch: string): boolean {
   return /^(main$|master$|production$|run\/)/i.test(branch);
+}
+
+export function protectedBranch(branch: string): FleetlogError {
+  const message = `${branch} is protected; use a branch under ${branchPrefix}`;
+  return new FleetlogError("PROTECTED_BRANCH", message);
 }

@@ -7,7 +7,8 @@ import type { Moved } from "./writes.ts";
 
 export const maxSuggestionBytes = 16 * 1024 * 1024;
 
-const RecordName = z.string().refine((name) => {
+/** As strict as a record's own name, because it becomes part of a URL. */
+const CitedRecord = z.string().refine((name) => {
   const { className, id } = splitRecord(name);
   return (
     name.includes("/") && ClassName.safeParse(className).success && RecordId.safeParse(id).success
@@ -49,7 +50,7 @@ const described = {
     .optional()
     .describe("Such as: fix(payments): raise the memory limit. Needed to open a pull request"),
   body: z.string().max(60_000).optional().describe("Markdown: what changes, why, and the risk"),
-  record: RecordName.optional().describe("The record that this carries out, as CLASS/ID"),
+  record: CitedRecord.optional().describe("The record that this carries out, as CLASS/ID"),
   based_on: z
     .array(PremiseText)
     .min(1)

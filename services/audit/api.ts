@@ -9,11 +9,11 @@ import {
 import { FleetlogError } from "../../schemas/errors.ts";
 import { requireGrant } from "../runtime/identity.ts";
 import type { ToolCall } from "../runtime/mcp.ts";
-import type { Runs } from "./contract.ts";
 import { noRunInFlight, runOf } from "./decide.ts";
 import { bareCluster } from "./identity.ts";
 import type { Audits } from "./publish.ts";
 import { remediate } from "./remediate.ts";
+import type { Runs } from "./runs.ts";
 import { headOf, isOpen, memoryOf, runInFlight, valuesOf } from "./state.ts";
 import { streamNamed } from "./streams.ts";
 

@@ -7,14 +7,13 @@ import type {
   Identity,
 } from "../../schemas/findings.ts";
 import { clip } from "../runtime/clip.ts";
-import { beyondCollector } from "./contract.ts";
 import { coverageOf, gapsOf, missedDeclarations } from "./coverage.ts";
 import { checkFixes, type Degraded, type Tree } from "./fixes.ts";
 import { bareCluster, distinctId, exactKey, findingId, idScheme, slugOf } from "./identity.ts";
 import { redactEvidence } from "./redact.ts";
 import { isOpen } from "./state.ts";
 import { clipLines, limits } from "./text.ts";
-import { Witness } from "./witness.ts";
+import { beyondCollector, Witness } from "./witness.ts";
 
 export interface Evidence {
   stream: AuditStream;
@@ -42,11 +41,8 @@ type Judged = ReturnType<Witness["judge"]>;
 /** Redacted and then clipped, once for each text: a check says much the same of every workload. */
 function textKeeper() {
   const redacted = new Map<string, string>();
-  return (text: string, max: number) => {
-    const known = redacted.get(text) ?? redactEvidence(text);
-    redacted.set(text, known);
-    return clip(known, max);
-  };
+  return (text: string, max: number) =>
+    clip(redacted.getOrInsertComputed(text, redactEvidence), max);
 }
 
 /** The finding as the log keeps it. */

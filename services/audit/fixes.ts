@@ -6,7 +6,7 @@ import { clipLines } from "./text.ts";
 
 /** As JSON. A file is one event, and must fit in a commit. */
 const maxFixBytes = 512 * 1024;
-const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /** The repository at the audited commit, or why the broker would not show it. */
 export type Tree =

@@ -1,8 +1,9 @@
 import type { Report, Tracked } from "../../schemas/audits.ts";
 import { severities } from "../../schemas/findings.ts";
+import { hasLabel } from "../../schemas/repositories.ts";
 import { compareText } from "./coverage.ts";
 import { fixBranch, idScheme } from "./identity.ts";
-import { hasLabel, staleLabel } from "./labels.ts";
+import { staleLabel } from "./labels.ts";
 import { readBlock } from "./markers.ts";
 import type { Pull } from "./situation.ts";
 import { isOpen } from "./state.ts";
@@ -22,7 +23,7 @@ export type Fate = "open" | "merged" | "withdrawn" | "refused";
 /** Only a close of our own, with our label on it, leaves the way free for another proposal. */
 export function fateOf(pull: Pull): Fate {
   if (pull.state !== "closed") return pull.state;
-  return hasLabel(pull.labels, staleLabel) && !pull.overruled ? "withdrawn" : "refused";
+  return hasLabel(pull, staleLabel) && !pull.overruled ? "withdrawn" : "refused";
 }
 
 /** A run that began before a merge says nothing of what the merge did. */
@@ -82,8 +83,7 @@ export class Board {
     const branch = this.groups.get(path)?.branch ?? fixBranch(audit, path);
     this.branches.add(branch);
     if (finding.standing !== "seen") return;
-    const group = this.groups.get(path) ?? { path, branch, findings: [], pulls: [] };
-    this.groups.set(path, group);
+    const group = this.groups.getOrInsert(path, { path, branch, findings: [], pulls: [] });
     group.findings.push(finding);
     for (const pull of [this.#onBranch.get(branch), this.#naming.get(finding.id)])
       if (pull && !group.pulls.includes(pull)) group.pulls.push(pull);

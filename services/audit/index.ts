@@ -7,9 +7,9 @@ import { examinerOf, startCollector } from "./collector/index.ts";
 import { scopeLabel } from "./labels.ts";
 import { commandReactor, ledgerReactor } from "./reactors.ts";
 import { auditRoutes } from "./routes.ts";
-import { AuditRuns } from "./runs.ts";
+import { Runs } from "./runs.ts";
 import type { Settings } from "./situation.ts";
-import { LogStore } from "./store.ts";
+import { Store } from "./store.ts";
 import { loadStreams } from "./streams.ts";
 import { auditTools } from "./tools.ts";
 
@@ -27,9 +27,9 @@ export async function start(runtime: Runtime): Promise<Service> {
   const { config, log, draining } = runtime;
   const streams = await loadStreams(config.audits.FLEETLOG_AUDITS);
   const settings = settingsOf(config);
-  const store = new LogStore(log);
+  const store = new Store(log);
   const audits = { store, streams, settings, vcs: vcsOf(runtime, "fleetlog:audit") };
-  const runs = new AuditRuns(audits, examinerOf(runtime), draining);
+  const runs = new Runs(audits, examinerOf(runtime), draining);
   const api = new AuditApi(audits, runs, draining);
   auditRoutes(runtime.http, api);
   auditTools(runtime.tools, api);

@@ -1,4 +1,5 @@
 import type { Severity } from "../../schemas/findings.ts";
+import { hasLabel } from "../../schemas/repositories.ts";
 import { digestOf, slugOf } from "./identity.ts";
 
 export const remediationLabel = "audit:remediation";
@@ -27,19 +28,18 @@ export function labelsOf(audit: string, scope?: string, severity?: Severity): st
   return ["agent:audit", `audit:${audit}`, ...optional.filter((label) => label !== undefined)];
 }
 
-export function hasLabel(labels: readonly string[], label: string): boolean {
-  return labels.some((name) => name.toLowerCase() === label);
-}
-
 export interface LabelChange {
   add_labels: string[];
   remove_labels: string[];
 }
 
 /** Undefined if they are right already. The labels that people added are left. */
-export function labelChange(present: readonly string[], wanted: string[]): LabelChange | undefined {
-  const add_labels = wanted.filter((label) => !hasLabel(present, label));
-  const remove_labels = present.filter(
+export function labelChange(
+  thread: { labels: readonly string[] },
+  wanted: string[],
+): LabelChange | undefined {
+  const add_labels = wanted.filter((label) => !hasLabel(thread, label));
+  const remove_labels = thread.labels.filter(
     (label) =>
       (label === staleLabel || (label.startsWith("severity:") && colors.has(label))) &&
       !wanted.includes(label),

@@ -1,12 +1,12 @@
 import type { AuditStreams } from "../../schemas/audit-streams.ts";
 import type { Memory } from "../../schemas/audits.ts";
 import { hasCode } from "../../schemas/errors.ts";
-import { sameName } from "../../schemas/repositories.ts";
+import { hasLabel, sameName } from "../../schemas/repositories.ts";
 import type { SeenIssue, SeenProposal, Verb, VerbRequest, VerbResult } from "../../schemas/vcs.ts";
 import type { Vcs, VcsCall } from "../runtime/vcs.ts";
 import { Board, fateOf } from "./groups.ts";
 import { fixBranchPrefix } from "./identity.ts";
-import { hasLabel, labelsOf } from "./labels.ts";
+import { labelsOf } from "./labels.ts";
 import { markerValues } from "./markers.ts";
 import { stillReproducing } from "./plan.ts";
 import { unanswered } from "./replies.ts";
@@ -28,12 +28,12 @@ function inScope(names: readonly string[], { scope }: Settings): boolean {
 }
 
 function isLedger(issue: SeenIssue, audit: string, settings: Settings): boolean {
-  const labelled = labelsOf(audit).every((label) => hasLabel(issue.labels, label));
+  const labelled = labelsOf(audit).every((label) => hasLabel(issue, label));
   return issue.own && labelled && inScope(issue.labels, settings);
 }
 
 /** Undefined for one that has been deleted or moved. */
-async function issueNumbered(broker: Broker, number: number | undefined) {
+export async function issueNumbered(broker: Broker, number: number | undefined) {
   if (number === undefined) return undefined;
   const found = await broker("issue-view", { number }).catch((error) =>
     hasCode(error, "FORGE_NOT_FOUND") ? undefined : Promise.reject(error),
@@ -103,7 +103,7 @@ export class Observer {
     const longer = [...this.streams.keys()].filter((id) => id.startsWith(`${stream.id}-`));
     const isOurs = ({ branch, labels, body, fork }: SeenProposal) =>
       !fork &&
-      (hasLabel(labels, `audit:${stream.id}`) ||
+      (hasLabel({ labels }, `audit:${stream.id}`) ||
         !longer.some((id) => branch.startsWith(fixBranchPrefix(id)))) &&
       inScope(
         [...labels, ...markerValues(body, "audit-scope").map((id) => `audit-scope:${id}`)],

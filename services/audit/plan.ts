@@ -66,7 +66,7 @@ function upkeep(held: Held, board: Board, pulls: Pull[], withheld: boolean): Pul
     }
     if (pull.state === "open") {
       const findings = groups.get(pull.branch)?.findings ?? board.namedBy(pull);
-      const change = findings.length > 0 && labelChange(pull.labels, pullLabels(held, findings));
+      const change = findings.length > 0 && labelChange(pull, pullLabels(held, findings));
       return change ? [{ do: "label-pull", pull, change }] : [];
     }
     const persisting = pull.told ? [] : stillReproducing(pull, board, held);
@@ -117,7 +117,7 @@ function update(issue: SeenIssue, { title, body, labels }: OpenLedger): LedgerAc
   const change = {
     ...(issue.title !== title && { title }),
     ...(comparable(issue.body) !== body && { body }),
-    ...labelChange(issue.labels, labels),
+    ...labelChange(issue, labels),
   };
   if (Object.keys(change).length === 0) return [];
   return [{ do: "update-ledger", number: issue.number, change }];
@@ -128,8 +128,7 @@ function answerAll(requests: FixRequest[], answer: (request: FixRequest) => Answ
   const answers = new Map(Array.from(unique, ([id, request]) => [id, answer(request)]));
   const requested = new Map<Group, Set<string>>();
   for (const [id, lines] of answers)
-    for (const { group } of lines)
-      if (group) requested.set(group, (requested.get(group) ?? new Set<string>()).add(id));
+    for (const { group } of lines) if (group) requested.getOrInsert(group, new Set()).add(id);
   return { answers, requested };
 }
 

@@ -6,15 +6,16 @@ import {
   runFinished,
 } from "../../schemas/audits.ts";
 import type { Stored } from "../../schemas/envelope.ts";
-import { hasCode, messageOf } from "../../schemas/errors.ts";
+import { messageOf } from "../../schemas/errors.ts";
 import { inputPolled, webhookDelivered } from "../../schemas/github.ts";
+import { hasLabel } from "../../schemas/repositories.ts";
 import { EffectFailure, type ReactorKind } from "../../streams/index.ts";
 import { clip } from "../runtime/clip.ts";
 import { managedInputOf } from "../runtime/github-inputs.ts";
 import { effectFailureOf } from "../runtime/vcs.ts";
 import { parseCommand } from "./commands.ts";
 import { digestOf } from "./identity.ts";
-import { hasLabel } from "./labels.ts";
+import { brokerOf, issueNumbered } from "./observe.ts";
 import { type Audits, isLasting, publish } from "./publish.ts";
 import { memoryOf } from "./state.ts";
 import { auditPrefix } from "./store.ts";
@@ -79,14 +80,11 @@ export function commandReactor(audits: Audits, repository: string): ReactorKind<
       return [{ key, target: String(issue), input: { issue } }];
     },
     async ensure({ input: { issue } }, signal, _attempt, origin) {
-      const viewed = await vcs(
-        "issue-view",
-        { repository, number: issue },
-        { origin, signal },
-      ).catch((error) => (hasCode(error, "FORGE_NOT_FOUND") ? undefined : Promise.reject(error)));
-      for (const audit of viewed?.issue.own ? streams.keys() : []) {
+      const viewed = await issueNumbered(brokerOf(vcs, repository, { origin, signal }), issue);
+      if (!viewed?.own) return;
+      for (const audit of streams.keys()) {
         const known = memoryOf(await store.read(audit), repository)?.issue === issue;
-        if (known || hasLabel(viewed?.issue.labels ?? [], `audit:${audit}`))
+        if (known || hasLabel(viewed, `audit:${audit}`))
           await store.execute(
             audit,
             { note: { type: commandNoticed, data: { audit, issue } } },

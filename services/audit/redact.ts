@@ -1,9 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
-import { redactText } from "../runtime/redaction.ts";
+import { secretMark as mark, redactText } from "../runtime/redaction.ts";
 
 // Evidence is mostly Kubernetes YAML or JSON, where a secret is known by its place, not its shape.
 
-const mark = "[REDACTED_SECRET]";
 const hints = /data|passw|token|secret|auth|credential|key|basic |-----BEGIN/i;
 const secretWord = "(?:password|passwd|token|secret|auth|credentials?|[_-]key|apikey)";
 const secretName = new RegExp(`${secretWord}$`, "i");

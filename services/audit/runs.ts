@@ -9,10 +9,10 @@ import {
 } from "../../schemas/audits.ts";
 import { noticeRaised } from "../../schemas/chat.ts";
 import type { Origin } from "../../schemas/envelope.ts";
+import type { CollectorManifest, FixFile } from "../../schemas/findings.ts";
 import { after, later } from "../../schemas/time.ts";
 import { describe } from "./actions.ts";
 import { assess } from "./assess.ts";
-import type { Examine, Runs, Submission } from "./contract.ts";
 import { noRunInFlight } from "./decide.ts";
 import { chatReport } from "./delta.ts";
 import { brokerUnavailable, readSeed, readTree } from "./inputs.ts";
@@ -28,17 +28,38 @@ import { plainLine } from "./text.ts";
 import { validFindings } from "./validate.ts";
 import { published } from "./waiting.ts";
 
+interface Submission {
+  audit: string;
+  /** If given, it must be the run in flight. */
+  run?: string;
+  /** A findings document, not yet checked. */
+  findings: unknown;
+  files: readonly FixFile[];
+  /** From the collector's own run. Without it the collector is asked for one. */
+  manifest?: CollectorManifest;
+  dry_run?: boolean;
+  /** How long to wait for the ledger to be written. */
+  wait_seconds?: number;
+}
+
+/** Reads the fleet now, to confirm or contradict a model. Undefined with no cluster to read. */
+export type Examine = (
+  stream: AuditStream,
+  signal: AbortSignal,
+) => Promise<CollectorManifest | undefined>;
+
 type Audited = Omit<Run, "expires_at">;
 
 const inChat = "keep the findings and report them in chat, since there is no GitOps repository";
 
-export class AuditRuns implements Runs {
+export class Runs {
   constructor(
     private readonly audits: Audits,
     private readonly examine: Examine,
     private readonly signal: AbortSignal,
   ) {}
 
+  /** What a run that started now would audit. */
   async audited(origin: Origin) {
     const { repository } = this.audits.settings;
     const base = await this.#broker(repository, origin)?.("branch-view", {}).catch(
@@ -47,12 +68,17 @@ export class AuditRuns implements Runs {
     return { repository, commit: base?.base_revision };
   }
 
+  /**
+   * Throws `RUN_IN_FLIGHT`. The calls that give one `slot`, such as a schedule's time, share one
+   * run, and throw `ALREADY_HANDLED` once that has ended.
+   */
   async start(audit: string, origin: Origin, slot?: string): Promise<Run> {
     streamNamed(this.audits.streams, audit);
     const start = { audit, run: randomBytes(8).toString("hex"), ...(await this.audited(origin)) };
     return this.audits.store.execute(audit, { start, slot }, origin);
   }
 
+  /** Ends the run, if it is still in flight, with nothing published but a notice in chat. */
   async abandon(audit: string, run: string, why: string, origin: Origin): Promise<void> {
     const { name } = streamNamed(this.audits.streams, audit);
     const reason = plainLine(redactEvidence(why), 1000);
@@ -60,6 +86,7 @@ export class AuditRuns implements Runs {
     await this.audits.store.execute(audit, { abandon: { audit, run, reason }, notice }, origin);
   }
 
+  /** Throws `INVALID_FINDINGS` or `BROKER_UNAVAILABLE`, and then the run stays in flight. */
   async finish(submission: Submission, origin: Origin): Promise<Outcome> {
     const { audit, dry_run } = submission;
     const { store, streams } = this.audits;

@@ -21,26 +21,18 @@ const auditKind: AggregateKind<AuditState, Command, AuditFact, Result> = {
   evolve,
 };
 
-/** The audit streams as the log has them. */
-export interface Store {
-  /** Later commits change the state in place, so take what is needed before the next `await`. */
-  read(audit: string): Promise<AuditState>;
-  /** Throws a refusal. */
-  execute<C extends Command>(audit: string, command: C, origin: Origin): Promise<ResultOf<C>>;
-  /** Calls back with each event from now on, until the returned function is called. */
-  follow(audit: string, listener: (event: AuditFact) => void): () => void;
-}
-
-/** Loads nothing until it is first used. */
-export class LogStore implements Store {
+/** The audit streams as the log has them. It loads nothing until it is first used. */
+export class Store {
   #aggregates?: Aggregates<AuditState, Command, AuditFact, Result>;
 
   constructor(private readonly log: Log) {}
 
+  /** Later commits change the state in place, so take what is needed before the next `await`. */
   async read(audit: string): Promise<AuditState> {
     return (await (await this.#loaded()).read(audit))?.state ?? initialState();
   }
 
+  /** Throws a refusal. */
   async execute<C extends Command>(
     audit: string,
     command: C,
@@ -51,12 +43,13 @@ export class LogStore implements Store {
     return result as ResultOf<C>;
   }
 
-  follow(audit: string, listener: (event: AuditFact) => void): () => void {
+  /** Calls back with each event from now on, until the result is disposed of. */
+  follow(audit: string, listener: (event: AuditFact) => void): Disposable {
     const onCommit = (name: string, _sequence: number, events: (AuditFact | undefined)[]) => {
       for (const event of name === audit ? events : []) if (event) listener(event);
     };
     const aggregates = this.#started().on("commit", onCommit);
-    return () => aggregates.off("commit", onCommit);
+    return { [Symbol.dispose]: () => void aggregates.off("commit", onCommit) };
   }
 
   async stop(): Promise<void> {

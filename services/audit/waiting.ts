@@ -1,11 +1,10 @@
+import { addAbortListener } from "node:events";
 import {
-  type AuditFact,
   ledgerPublished,
   type Publication,
   type Published,
   publishingFailed,
 } from "../../schemas/audits.ts";
-import { Deadline } from "../runtime/deadline.ts";
 import type { Store } from "./store.ts";
 
 export type Heard = Publication & Pick<Published, "answers">;
@@ -18,11 +17,8 @@ export async function published(
   cause: () => Promise<unknown>,
 ): Promise<Heard> {
   const nothing = { actions: [], answers: [] };
-  let settle = (_: Heard) => {};
-  const outcome = new Promise<Heard>((resolve) => {
-    settle = resolve;
-  });
-  const stopFollowing = store.follow(audit, (event: AuditFact) => {
+  const { promise: outcome, resolve: settle } = Promise.withResolvers<Heard>();
+  using _following = store.follow(audit, (event) => {
     if (event.type === ledgerPublished && wait.until(event.data)) {
       const { memory, actions, answers, unfinished: problem } = event.data;
       settle({
@@ -37,16 +33,9 @@ export async function published(
       settle({ publication: final ? "failed" : "pending", problem, ...nothing });
     }
   });
-  let deadline: Deadline | undefined;
-  try {
-    await cause();
-    deadline = new Deadline(wait.seconds * 1000, wait.signal);
-    const giveUp = () => settle({ publication: "pending", ...nothing });
-    if (deadline.signal.aborted) giveUp();
-    deadline.signal.addEventListener("abort", giveUp);
-    return await outcome;
-  } finally {
-    deadline?.clear();
-    stopFollowing();
-  }
+  await cause();
+  const giveUp = () => settle({ publication: "pending", ...nothing });
+  using _timer = setTimeout(giveUp, wait.seconds * 1000);
+  using _listener = addAbortListener(wait.signal, giveUp);
+  return await outcome;
 }

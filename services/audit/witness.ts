@@ -9,6 +9,9 @@ import type {
 } from "../../schemas/findings.ts";
 import { bareCluster, exactKey, findingId, slugOf } from "./identity.ts";
 
+/** Why the collector leaves a check out. It is no gap in the run, and it resolves no finding. */
+export const beyondCollector = "it needs Google's APIs, which the collector does not call";
+
 type Flagged = Candidate & { cluster: string };
 
 /** What the collector saw, in the document's names for the clusters. */

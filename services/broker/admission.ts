@@ -1,8 +1,8 @@
+import { addAbortListener } from "node:events";
 import { totalmem } from "node:os";
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import type { Config } from "../../schemas/config.ts";
 import { Refused } from "../../schemas/errors.ts";
-import { Deadline } from "../runtime/deadline.ts";
 
 const MiB = 1024 * 1024;
 /** For the broker itself and its workspaces. */
@@ -102,13 +102,14 @@ export class Admission {
     }
     if (this.#waiting.size >= maxWaiting) throw this.#busy(bound);
     const observe = this.#waits.startTimer({ bound });
-    const deadline = new Deadline(this.#settings.FLEETLOG_EXEC_WAIT_SECONDS * 1000, signal);
-    await new Promise<void>((admit, refuse) => {
-      this.#waiting.add(admit);
-      deadline.signal.addEventListener("abort", () => {
-        if (this.#waiting.delete(admit)) refuse(signal.aborted ? signal.reason : this.#busy(bound));
-      });
-    }).finally(() => deadline.clear());
+    const { promise: admitted, resolve: admit, reject } = Promise.withResolvers<void>();
+    const giveUp = () => {
+      if (this.#waiting.delete(admit)) reject(signal.aborted ? signal.reason : this.#busy(bound));
+    };
+    using _timer = setTimeout(giveUp, this.#settings.FLEETLOG_EXEC_WAIT_SECONDS * 1000);
+    using _listener = addAbortListener(signal, giveUp);
+    this.#waiting.add(admit);
+    await admitted;
     observe();
   }
 

@@ -1,10 +1,9 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { addAbortListener, once } from "node:events";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { FleetlogError } from "../../schemas/errors.ts";
-import { Deadline } from "../runtime/deadline.ts";
 
 /** As sysexits.h and timeout(1) have them. */
 const exitCodes = { truncated: 74, timedOut: 124 };
@@ -54,12 +53,10 @@ export async function runForBytes(launch: Launch, maxBytes: number, signal: Abor
     return () => Buffer.concat(chunks);
   };
   const [stdout, stderr] = [capture(child.stdout), capture(child.stderr)];
-  const deadline = new Deadline(timeoutMs, signal);
-  deadline.signal.addEventListener("abort", () => stop("timedOut"));
-  if (signal.aborted) stop("timedOut");
+  using _timer = setTimeout(stop, timeoutMs, "timedOut");
+  using _listener = addAbortListener(signal, () => stop("timedOut"));
   const closed = await once(child.once("exit", killGroup), "close");
   const [code, killedBy] = closed as [number | null, NodeJS.Signals];
-  deadline.clear();
   signal.throwIfAborted();
   return {
     exitCode: stopped ? exitCodes[stopped] : (code ?? 128 + constants.signals[killedBy]),

@@ -20,7 +20,6 @@ import {
 } from "./grants.ts";
 import { type Item, vaultKey, type Workload } from "./objects.ts";
 import { inComplianceScope, isAddOn } from "./scope.ts";
-import { file } from "./selectors.ts";
 import { derived, type View } from "./view.ts";
 
 type Role = Item<"roles">;
@@ -59,7 +58,7 @@ const holders = derived((view) => {
   const byRole = new Map<Role | undefined, string[]>();
   for (const binding of bindings(view))
     for (const subject of nonSystemSubjects(binding))
-      file(byRole, roleOf(view, binding), describeSubject(subject, binding));
+      byRole.getOrInsert(roleOf(view, binding), []).push(describeSubject(subject, binding));
   return byRole;
 });
 

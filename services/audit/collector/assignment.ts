@@ -1,6 +1,6 @@
 import type { AuditStream } from "../../../schemas/audit-streams.ts";
+import type { Run } from "../../../schemas/audits.ts";
 import type { ChatMessage } from "../../../schemas/chat.ts";
-import type { Run } from "../contract.ts";
 import type { Slot } from "./schedule.ts";
 
 export function messageIdOf({ audit, slot }: Slot): string {

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import type { AuditStream } from "../../../schemas/audit-streams.ts";
 import { FleetlogError } from "../../../schemas/errors.ts";
@@ -58,8 +57,6 @@ export async function collect(
   signal: AbortSignal,
   checkout?: Checkout,
 ): Promise<Collection> {
-  // Each request in flight listens to it.
-  setMaxListeners(0, signal);
   const started_at = new Date().toISOString();
   const { clusters, problems } = await discover(sources, ownName);
   const parts = await pLimit(clustersAtOnce).map(clusters, async (found) => {
@@ -67,7 +64,7 @@ export async function collect(
       examineCluster(found, stream.checks, signal),
       checkout && readFolder(checkout, folderOf(found, clusters)),
     ]);
-    return { found, entry, ...reportOn(stream, found.name, flagged, declaring) };
+    return { found, entry, ...(await reportOn(stream, found.name, flagged, declaring)) };
   });
   const entries = [
     ...parts.map(({ entry }) => entry),

@@ -1,10 +1,11 @@
 import pLimit from "p-limit";
 import type { AuditStream } from "../../../schemas/audit-streams.ts";
+import type { Outcome, Run } from "../../../schemas/audits.ts";
 import type { Origin } from "../../../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../../../schemas/errors.ts";
 import type { Runtime } from "../../runtime/service.ts";
 import { snapshotPages, type VcsCall, vcsOf } from "../../runtime/vcs.ts";
-import type { Examine, Outcome, Run, Runs } from "../contract.ts";
+import type { Examine, Runs } from "../runs.ts";
 import type { Checkout, Collection } from "./collect.ts";
 
 type Audited = Pick<Run, "repository" | "commit">;

@@ -1,7 +1,6 @@
 import { checksOver, fields, neighbours } from "./check.ts";
 import type { Item } from "./objects.ts";
 import { isKeptRunning } from "./scope.ts";
-import { file } from "./selectors.ts";
 import { derived, type View } from "./view.ts";
 
 const dayMs = 24 * 60 * 60 * 1000;
@@ -9,7 +8,7 @@ const dayMs = 24 * 60 * 60 * 1000;
 const jobsByOwner = derived((view) => {
   const byOwner = new Map<string | undefined, Item<"jobs">[]>();
   for (const job of view.all("jobs"))
-    for (const { uid } of job.metadata.ownerReferences) file(byOwner, uid, job);
+    for (const { uid } of job.metadata.ownerReferences) byOwner.getOrInsert(uid, []).push(job);
   return byOwner;
 });
 

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { kustomizationNames } from "../fixes.ts";
 import { automountEdit, type Edit } from "./automount-edit.ts";
 import type { KubeObject } from "./objects.ts";
 import { Selector } from "./pod-spec.ts";
@@ -7,7 +8,6 @@ import { documentsOf, nodeAt, plainValue, type YamlNode } from "./yaml-tree.ts";
 
 export const intentKey = "fleetlog.dev/intended";
 
-const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 export const declarationSuffixes = [".yaml", ".yml", "Kustomization"];
 const clusterKinds = ["Namespace", "ClusterRole", "ClusterRoleBinding"];
 

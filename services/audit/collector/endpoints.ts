@@ -1,22 +1,20 @@
 import { checksOver, listed, type Verdict } from "./check.ts";
 import type { Item } from "./objects.ts";
 import { inReliabilityScope, isKeptRunning } from "./scope.ts";
-import { file } from "./selectors.ts";
 import { controllerResources, derived, selectorOf, type View, workloadsSelected } from "./view.ts";
 
 type Service = Item<"services">;
 
 const serviceLabel = "kubernetes.io/service-name";
 
-const populatedSlices = derived((view) => {
-  const byService = new Map<string, Item<"endpointslices">[]>();
-  for (const slice of view.all("endpointslices")) {
-    const { namespace, labels } = slice.metadata;
-    if (slice.endpoints.some(({ conditions }) => !conditions?.terminating))
-      file(byService, `${namespace}/${labels?.[serviceLabel]}`, slice);
-  }
-  return byService;
-});
+const populatedSlices = derived((view) =>
+  Map.groupBy(
+    view
+      .all("endpointslices")
+      .filter(({ endpoints }) => endpoints.some(({ conditions }) => !conditions?.terminating)),
+    ({ metadata }) => `${metadata.namespace}/${metadata.labels?.[serviceLabel]}`,
+  ),
+);
 
 function slicesOf({ metadata }: Service, view: View) {
   return populatedSlices(view).get(`${metadata.namespace}/${metadata.name}`) ?? [];

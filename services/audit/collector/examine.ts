@@ -4,7 +4,7 @@ import { messageOf } from "../../../schemas/errors.ts";
 import type { Candidate, CollectedCluster } from "../../../schemas/findings.ts";
 import type { Found } from "../../runtime/clusters.ts";
 import { Cluster, inCluster, KubernetesError } from "../../runtime/kubernetes.ts";
-import { beyondCollector } from "../contract.ts";
+import { beyondCollector } from "../witness.ts";
 import type { Check, Hit } from "./check.ts";
 import { checks, googleChecks } from "./checks.ts";
 import { type Listing, listCluster } from "./listing.ts";

@@ -4,7 +4,7 @@ import { type FixFile, FixPath } from "../../../schemas/findings.ts";
 import { applyEdits, type Edit } from "./automount-edit.ts";
 import type { Hit, NewBudget } from "./check.ts";
 import type { Declaration, Declarations } from "./declarations.ts";
-import { file, LabelIndex } from "./selectors.ts";
+import { LabelIndex } from "./selectors.ts";
 
 /** With a path, a manifest. With `triage`, a person decides first. */
 export interface Remedy {
@@ -79,7 +79,7 @@ export class Fixes {
       return { note: `It is declared in ${path}, in a form that is not safe to edit by program.` };
     if (edit.text === "") return this.#alreadyIn(declaration);
     this.#whole.set(path, source);
-    file(this.#edits, path, edit);
+    this.#edits.getOrInsert(path, []).push(edit);
     return { path };
   }
 

@@ -2,7 +2,7 @@ import type { AuditStreams } from "../../../schemas/audit-streams.ts";
 import { GatewayConfig } from "../../../schemas/chat.ts";
 import { readSettings } from "../../runtime/documents.ts";
 import type { Runtime, Service } from "../../runtime/service.ts";
-import type { Runs } from "../contract.ts";
+import type { Runs } from "../runs.ts";
 import { Collector } from "./collector.ts";
 import { collectRoutes } from "./routes.ts";
 

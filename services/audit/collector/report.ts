@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AuditStream } from "../../../schemas/audit-streams.ts";
 import type {
   AuditedCluster,
@@ -10,7 +11,6 @@ import type { Found } from "../../runtime/clusters.ts";
 import { type Declarations, intentKey } from "./declarations.ts";
 import type { Flagged } from "./examine.ts";
 import { Fixes, type Remedy } from "./fixes.ts";
-import { file } from "./selectors.ts";
 
 /** A cluster's part of a repository. */
 export interface Declaring {
@@ -20,9 +20,10 @@ export interface Declaring {
 }
 
 export function scopeOf(found: Found, entry: CollectedCluster): AuditedCluster {
-  const byReason = new Map<string, string[]>();
-  for (const { check, reason } of entry.checks_unevaluated) file(byReason, reason, check);
-  const gaps = Array.from(byReason, ([reason, slugs]) => `${slugs.join(", ")}: ${reason}`);
+  const gaps = Array.from(
+    Map.groupBy(entry.checks_unevaluated, ({ reason }) => reason),
+    ([reason, excused]) => `${excused.map(({ check }) => check).join(", ")}: ${reason}`,
+  );
   return {
     name: entry.name,
     project: found.project || "-",
@@ -53,15 +54,17 @@ function findingOf(cluster: string, flagged: Flagged, { path, note, triage }: Re
 }
 
 /** One cluster's findings and fixes. It also tells each candidate what the repository adds. */
-export function reportOn(
+export async function reportOn(
   { declarable }: AuditStream,
   cluster: string,
   flagged: readonly Flagged[],
   declaring?: Declaring,
-): { findings: Finding[]; declared: Declared[]; files: FixFile[] } {
+): Promise<{ findings: Finding[]; declared: Declared[]; files: FixFile[] }> {
   const [findings, declared]: [Finding[], Declared[]] = [[], []];
   const fixes = declaring && new Fixes(declaring.declarations, declaring.folder, flagged);
-  for (const one of flagged) {
+  for (const [index, one] of flagged.entries()) {
+    // Requests are served by the same thread.
+    if (index % 200 === 0) await nextTurn();
     const { candidate } = one;
     const { path, intended } = declaring?.declarations.of(one.object) ?? {};
     if (path) candidate.declaration = { path };

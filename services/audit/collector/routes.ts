@@ -5,7 +5,7 @@ import {
   CollectRequest,
 } from "../../../schemas/audit-streams.ts";
 import { severities } from "../../../schemas/findings.ts";
-import { originOf } from "../../runtime/http.ts";
+import { callOf } from "../../runtime/http.ts";
 import { requireGrant } from "../../runtime/identity.ts";
 import type { ToolCall } from "../../runtime/mcp.ts";
 import type { Runtime } from "../../runtime/service.ts";
@@ -46,11 +46,7 @@ export function collectRoutes(runtime: Runtime, streams: AuditStreams, collector
         body: CollectRequest.nullish(),
       },
     },
-    (request) =>
-      collect(request.params.audit, request.body?.mode ?? "publish", {
-        caller: request.caller,
-        origin: originOf(request),
-      }),
+    (request) => collect(request.params.audit, request.body?.mode ?? "publish", callOf(request)),
   );
 
   runtime.tools.add({

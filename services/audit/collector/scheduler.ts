@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type AuditStream, auditDue } from "../../../schemas/audit-streams.ts";
+import type { Run } from "../../../schemas/audits.ts";
 import { type GatewayFact, taskEnded } from "../../../schemas/chat.ts";
 import type { Origin } from "../../../schemas/envelope.ts";
 import { hasCode, messageOf } from "../../../schemas/errors.ts";
@@ -15,7 +16,7 @@ import {
 import type { Runtime, Service } from "../../runtime/service.ts";
 import { appendMessage, taskIdOf } from "../../runtime/tasks.ts";
 import { isFinalRefusal } from "../../runtime/vcs.ts";
-import type { Run, Runs } from "../contract.ts";
+import type { Runs } from "../runs.ts";
 import { assignmentOf, messageIdOf } from "./assignment.ts";
 import type { Collector } from "./collector.ts";
 import {

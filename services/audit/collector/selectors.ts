@@ -2,13 +2,6 @@ import type { Requirement, Selector } from "./pod-spec.ts";
 
 type Labels = Readonly<Record<string, string>>;
 
-/** Adds `item` to the list that `key` has. */
-export function file<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
-
 function requirementsOf({ matchLabels = {}, matchExpressions = [] }: Selector): Requirement[] {
   const equal = Object.entries(matchLabels).map(([key, value]) => ({
     key,
@@ -34,19 +27,15 @@ export class LabelIndex<Item> {
 
   /** Not after the first `select`. */
   add(item: Item, namespace: string, labels: Labels = {}): void {
+    const keys = Object.entries(labels).flatMap(([key, value]) => [` ${key}`, ` ${key}=${value}`]);
     const entry = { item, labels };
-    file(this.#holders, namespace, entry);
-    for (const [key, value] of Object.entries(labels)) {
-      file(this.#holders, `${namespace} ${key}`, entry);
-      file(this.#holders, `${namespace} ${key}=${value}`, entry);
-    }
+    for (const key of ["", ...keys]) this.#holders.getOrInsert(namespace + key, []).push(entry);
   }
 
   select(namespace: string, selector: Selector): Item[] {
-    const question = namespace + JSON.stringify(selector);
-    const answer = this.#answers.get(question) ?? this.#search(namespace, requirementsOf(selector));
-    this.#answers.set(question, answer);
-    return answer;
+    return this.#answers.getOrInsertComputed(namespace + JSON.stringify(selector), () =>
+      this.#search(namespace, requirementsOf(selector)),
+    );
   }
 
   #search(namespace: string, requirements: Requirement[]): Item[] {

@@ -1,17 +1,14 @@
 import type { Item, KubeObject, Lists, Resource, Workload } from "./objects.ts";
 import type { Selector } from "./pod-spec.ts";
 import { inComplianceScope, isKeptRunning } from "./scope.ts";
-import { file, LabelIndex } from "./selectors.ts";
+import { LabelIndex } from "./selectors.ts";
 
 type Named = { [Name in Resource]: Item<Name> extends KubeObject ? Name : never }[Resource];
 
 /** A value that is worked out from a view once, when a check first wants it. */
 export function derived<Value>(make: (view: View) => Value): (view: View) => Value {
   const made = new WeakMap<View, Value>();
-  return (view) => {
-    if (!made.has(view)) made.set(view, make(view));
-    return made.get(view) as Value;
-  };
+  return (view) => made.getOrInsertComputed(view, make);
 }
 
 /** One cluster's objects, with the look-ups that keep every check linear. */
@@ -36,15 +33,15 @@ export class View {
   }
 
   #indexOf(resource: Named): Map<string, KubeObject[]> {
-    let index = this.#indexes.get(resource);
-    if (index) return index;
-    index = new Map();
-    for (const object of this.all(resource)) {
-      const { namespace, name } = object.metadata;
-      for (const key of [namespace, `${namespace}/${name}`]) file(index, key, object);
-    }
-    this.#indexes.set(resource, index);
-    return index;
+    return this.#indexes.getOrInsertComputed(resource, () => {
+      const index = new Map<string, KubeObject[]>();
+      for (const object of this.all(resource)) {
+        const { namespace, name } = object.metadata;
+        for (const key of [namespace, `${namespace}/${name}`])
+          index.getOrInsert(key, []).push(object);
+      }
+      return index;
+    });
   }
 }
 
@@ -73,12 +70,12 @@ const podIndex = derived((view) => {
   return index;
 });
 
-const podsByOwner = derived((view) => {
-  const byOwner = new Map<string, Item<"pods">[]>();
-  for (const pod of view.all("pods"))
-    if (pod.isLive) file(byOwner, `${pod.owner?.kind}/${pod.namespace}/${pod.owner?.name}`, pod);
-  return byOwner;
-});
+const podsByOwner = derived((view) =>
+  Map.groupBy(
+    view.all("pods").filter(({ isLive }) => isLive),
+    ({ owner, namespace }) => `${owner?.kind}/${namespace}/${owner?.name}`,
+  ),
+);
 
 /** By owner, since workloads may share a selector. */
 export function podsOf(view: View, { kind, metadata }: Workload): Item<"pods">[] {
@@ -109,7 +106,8 @@ function aimedAt<Name extends Named>(
   const index = derived((view) => {
     const byWorkload = new Map<Workload, Item<Name>[]>();
     for (const object of view.all(resource))
-      for (const workload of targetsOf(object, view)) file(byWorkload, workload, object);
+      for (const workload of targetsOf(object, view))
+        byWorkload.getOrInsert(workload, []).push(object);
     return byWorkload;
   });
   return (view: View, workload: Workload) => index(view).get(workload) ?? [];

@@ -97,24 +97,17 @@ export class Copy {
   }
 
   async #fetch(refspec: string): Promise<FleetlogError | undefined> {
-    const stop = new AbortController();
-    const follow = () => stop.abort(this.signal.reason);
+    const tooLarge = new AbortController();
+    const signal = AbortSignal.any([this.signal, tooLarge.signal]);
     const measure = async () => {
-      if ((await this.#packedBytes()) > maxCloneBytes) stop.abort(cloneTooLarge());
+      if ((await this.#packedBytes()) > maxCloneBytes) tooLarge.abort(cloneTooLarge());
     };
-    const timer = setInterval(measure, measureEveryMs);
-    this.signal.throwIfAborted();
-    this.signal.addEventListener("abort", follow);
-    try {
-      const command = ["fetch", "--quiet", "--keep", "--prune", "--no-tags", "--update-head-ok"];
-      const { failure } = await this.#talk(this.git, command, [refspec], stop.signal);
-      await measure();
-      stop.signal.throwIfAborted();
-      return failure;
-    } finally {
-      clearInterval(timer);
-      this.signal.removeEventListener("abort", follow);
-    }
+    using _timer = setInterval(measure, measureEveryMs);
+    const command = ["fetch", "--quiet", "--keep", "--prune", "--no-tags", "--update-head-ok"];
+    const { failure } = await this.#talk(this.git, command, [refspec], signal);
+    await measure();
+    signal.throwIfAborted();
+    return failure;
   }
 
   async #packedBytes(): Promise<number> {

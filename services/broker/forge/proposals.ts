@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { FleetlogError } from "../../../schemas/errors.ts";
 import type { ChangedFile, Commit, Proposal } from "../../../schemas/forge.ts";
+import { hasLabel } from "../../../schemas/repositories.ts";
 import type { SeenProposal } from "../../../schemas/vcs.ts";
 import { GithubAccount, GithubProposal, Time } from "../../runtime/github-objects.ts";
 import { findOrMake, parsed } from "./api.ts";
@@ -9,7 +10,6 @@ import { assertMayChange, layoutOf } from "./rules.ts";
 import {
   Closing,
   closeThread,
-  hasLabel,
   marked,
   maxSearched,
   ownership,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { FleetlogError } from "../../../schemas/errors.ts";
-import { branchPrefix, isAlwaysProtected, sameName } from "../../../schemas/repositories.ts";
+import { isAlwaysProtected, protectedBranch, sameName } from "../../../schemas/repositories.ts";
 import { maxCloneBytes, type SeenProposal } from "../../../schemas/vcs.ts";
 import type { Call } from "./call.ts";
 import { cloneTooLarge, type Tips } from "./copy.ts";
@@ -42,10 +42,7 @@ export function isProtected(branch: string, { base, defaultBranch }: Layout): bo
 }
 
 export function assertMayChange(branch: string, layout: Layout, target = layout.base): void {
-  if (isProtected(branch, layout)) {
-    const message = `${branch} is protected; use a branch such as ${branchPrefix}my-change`;
-    throw new FleetlogError("PROTECTED_BRANCH", message);
-  }
+  if (isProtected(branch, layout)) throw protectedBranch(branch);
   if (target === branch) {
     throw new FleetlogError("TARGET_IS_BRANCH", `${branch} cannot be proposed to itself`);
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FleetlogError, hasCode } from "../../../schemas/errors.ts";
 import type { Account, Issue, Proposal } from "../../../schemas/forge.ts";
-import { sameName } from "../../../schemas/repositories.ts";
+import { hasLabel, sameName } from "../../../schemas/repositories.ts";
 import type { ParsedRequest } from "../../../schemas/vcs.ts";
 import { GithubAccount } from "../../runtime/github-objects.ts";
 import { markerLine, markersIn } from "../../runtime/markdown.ts";
@@ -39,10 +39,6 @@ export function marked<T extends { own: boolean; body: string }>(
   );
   if (found || complete) return found;
   throw new FleetlogError("TOO_LARGE", `there is too much to search for the marker ${markers[0]}`);
-}
-
-export function hasLabel({ labels }: Issue | Proposal, name: string): boolean {
-  return labels.some((label) => sameName(label, name));
 }
 
 /** GitHub's editor saves CRLF, and GitHub trims the ends. */

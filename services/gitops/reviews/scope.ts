@@ -1,5 +1,5 @@
 import type { Account, GithubInput, Issue } from "../../../schemas/forge.ts";
-import { branchPrefix, sameName } from "../../../schemas/repositories.ts";
+import { branchPrefix, hasLabel } from "../../../schemas/repositories.ts";
 import type { PassReason } from "../../../schemas/reviews.ts";
 import type { GitopsSettings } from "../../../schemas/variables/gitops.ts";
 import type { SeenComment, SeenProposal } from "../../../schemas/vcs.ts";
@@ -23,10 +23,6 @@ const notForResolver = [
   statusLabels.resolved,
 ];
 
-function hasAny({ labels }: { labels: readonly string[] }, ...names: string[]): boolean {
-  return labels.some((label) => names.some((name) => sameName(label, name)));
-}
-
 /** Answering a bot is a loop, so only those on the list are heard. */
 export function isHeard({ login, bot }: Account, settings: GitopsSettings): boolean {
   const name = login.toLowerCase();
@@ -38,14 +34,14 @@ export function isHeard({ login, bot }: Account, settings: GitopsSettings): bool
 export function deafnessOf(proposal: SeenProposal): PassReason | undefined {
   if (!proposal.own || !proposal.branch.startsWith(branchPrefix)) return "not-ours";
   if (proposal.state !== "open") return "closed";
-  return hasAny(proposal, ignoreLabel) ? "excluded" : undefined;
+  return hasLabel(proposal, ignoreLabel) ? "excluded" : undefined;
 }
 
 /** Why the resolver leaves this issue alone. It is `claimed` if the resolver has taken it. */
 export function exclusionOf(issue: Issue, { claimed = false } = {}): PassReason | undefined {
   if (issue.state !== "open") return "closed";
-  const taken = !claimed && hasAny(issue, statusLabels.working);
-  return taken || hasAny(issue, ...notForResolver) ? "excluded" : undefined;
+  const taken = !claimed && hasLabel(issue, statusLabels.working);
+  return taken || notForResolver.some((name) => hasLabel(issue, name)) ? "excluded" : undefined;
 }
 
 /** Anybody can paste a marker, so only those in our own comments count. */

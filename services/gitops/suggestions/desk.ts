@@ -1,5 +1,9 @@
 import { FleetlogError } from "../../../schemas/errors.ts";
-import { type ManagedRepository, managedRepository } from "../../../schemas/repositories.ts";
+import {
+  type ManagedRepository,
+  managedRepository,
+  protectedBranch,
+} from "../../../schemas/repositories.ts";
 import {
   type Citation,
   type CommitsSuggestion,
@@ -29,7 +33,6 @@ import {
   assertMayChange,
   assertMayExtend,
   closedMeanwhile,
-  protectedBranch,
   type Standing,
   standingOf,
 } from "./rules.ts";

@@ -9,7 +9,6 @@ import {
   ReadRequest,
   Submitted,
 } from "../../../schemas/suggestions.ts";
-import { Deadline } from "../../runtime/deadline.ts";
 import { callOf, type Http } from "../../runtime/http.ts";
 import { requireGrant } from "../../runtime/identity.ts";
 import type { ToolCall, Tools } from "../../runtime/mcp.ts";
@@ -25,12 +24,7 @@ type Work<Request, Result> = (parts: Parts, request: Request, call: Call) => Pro
 function served<Request, Result>(partsOf: PartsOf, work: Work<Request, Result>) {
   return async (request: Request, call: ToolCall): Promise<Result> => {
     requireGrant(call.caller, "suggest");
-    const deadline = new Deadline(submitMs);
-    try {
-      return await work(partsOf(), request, { ...call, signal: deadline.signal });
-    } finally {
-      deadline.clear();
-    }
+    return work(partsOf(), request, { ...call, signal: AbortSignal.timeout(submitMs) });
   };
 }
 

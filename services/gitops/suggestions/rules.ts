@@ -1,6 +1,11 @@
 import { FleetlogError } from "../../../schemas/errors.ts";
 import type { TaskScope } from "../../../schemas/keys.ts";
-import { branchPrefix, isAlwaysProtected, sameName } from "../../../schemas/repositories.ts";
+import {
+  branchPrefix,
+  isAlwaysProtected,
+  protectedBranch,
+  sameName,
+} from "../../../schemas/repositories.ts";
 import type { Topic } from "../../../schemas/suggestions.ts";
 import type { SeenProposal } from "../../../schemas/vcs.ts";
 
@@ -64,11 +69,6 @@ export function assertMayExtend(task: TaskScope | undefined, { open }: Standing)
     const message = `${open.author.login} opened #${open.number} from this branch; use another name`;
     throw new FleetlogError("PROPOSAL_NOT_OURS", message);
   }
-}
-
-export function protectedBranch(branch: string): FleetlogError {
-  const message = `${branch} is protected; use a branch under ${branchPrefix}`;
-  return new FleetlogError("PROTECTED_BRANCH", message);
 }
 
 export function closedMeanwhile({ number, state, url }: SeenProposal): FleetlogError {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { beyondCollector } from "../../../services/audit/contract.ts";
 import { scopeLabel } from "../../../services/audit/labels.ts";
 import { findingsBlock, readBlock } from "../../../services/audit/markers.ts";
+import { beyondCollector } from "../../../services/audit/witness.ts";
 import { markersIn } from "../../../services/runtime/markdown.ts";
 import { AuditBench, origin } from "../../support/audit/bench.ts";
 import {

@@ -13,10 +13,7 @@ function admissionWith(variables) {
   const exec = ExecVariables.parse({ FLEETLOG_EXEC_MEMORY: "64GiB", ...variables });
   const admission = new Admission({ config: { exec }, metrics });
   const hold = (session?) => {
-    let release;
-    const released = new Promise((resolve) => {
-      release = resolve;
-    });
+    const { promise: released, resolve: release } = Promise.withResolvers();
     const running = admission.run(never, () => released, session);
     return () => Promise.all([release(), running]);
   };

@@ -2,7 +2,7 @@ import { decide } from "../../../services/audit/decide.ts";
 import { evolve } from "../../../services/audit/evolve.ts";
 import { publish } from "../../../services/audit/publish.ts";
 import { remediate } from "../../../services/audit/remediate.ts";
-import { AuditRuns } from "../../../services/audit/runs.ts";
+import { Runs } from "../../../services/audit/runs.ts";
 import { initialState } from "../../../services/audit/state.ts";
 import { audit, documentOf, filesOf, stream } from "./documents.ts";
 import { MemoryForge } from "./forge.ts";
@@ -27,13 +27,13 @@ export class AuditBench {
       store: {
         read: async () => this.state,
         execute: async (_, command, by) => this.execute(command, by),
-        follow: () => () => {},
+        follow: () => undefined,
       },
       streams: new Map([[audit, stream]]),
       settings: { repository: "acme/infra", autoPromote: true, ...settings },
       vcs: this.forge.vcs,
     };
-    this.runs = new AuditRuns(this.audits, async () => this.manifest, AbortSignal.abort());
+    this.runs = new Runs(this.audits, async () => this.manifest, AbortSignal.abort());
   }
 
   #tick() {
