@@ -201,6 +201,13 @@ describe("the audit streams", () => {
     );
   });
 
+  it("tell an executor what each check of its roster means", () => {
+    for (const { id, runner, checks, instructions = "" } of shipped.values()) {
+      const words = new Set(instructions.split(/[^a-z-]+/));
+      if (runner === "executor") assert.deepEqual([...new Set(checks).difference(words)], [], id);
+    }
+  });
+
   it("are off without a roster, and take a file's changes", async () => {
     assert.equal(shipped.has("gce-compute-fleet-audit"), false);
     const streams = await load(`\ufeffstreams:\r
