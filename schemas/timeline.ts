@@ -99,7 +99,7 @@ export const TimelineFilter = z.strictObject({
   actor: several(z.string().min(1).max(400)).describe("Identities; * stands for any text."),
   kind: several(EntryKind).describe(`Any of: ${entryKinds.join(", ")}.`),
   failures: flag.describe("Only refusals, and commands, tasks and effects that failed."),
-  all: flag.describe("Also bookkeeping: lease renewals, progress, repeats of a cluster event."),
+  all: flag.describe("Also bookkeeping: lease renewals, progress, and what another entry tells."),
   before: z
     .union([z.literal("0s").transform(() => 0), Duration.transform(durationMs)])
     .prefault("1h")
@@ -131,9 +131,12 @@ export const Timeline = z.object({
   workloads: z.array(Workload),
   /**
    * In causal order. `number` is an entry's place in the whole timeline, from 0: after `after`,
-   * inserting each entry at its number brings the earlier answer up to date.
+   * dropping the `withdrawn` and then inserting each entry at its number brings the earlier
+   * answer up to date.
    */
   entries: z.array(TimelineEntry.extend({ number: z.int() })),
+  /** With `after`: the ids of entries that have since given way, as a call's start to its end. */
+  withdrawn: z.array(z.string()),
   /** There were more than `limit`; the last are left out. */
   truncated: z.boolean(),
   /** It is known to hold all that the log held when it was asked for. */

@@ -269,6 +269,13 @@ describe("from a failing workload to a merged fix", () => {
       "write .*resolved",
     ];
     assert.match(told, new RegExp(story.join("[^]*")));
+    assert.deepEqual(
+      entries.filter(({ kind }) => kind === "tool").map(({ summary }) => summary.split(":")[0]),
+      [
+        ...["read_record", "kubectl get", "write_record", "read_record", "submit_suggestion"],
+        ...["read_repository", "submit_suggestion", "kubectl get"],
+      ].map((call) => `${call} completed`),
+    );
 
     const spans = [
       "effect incidents",

@@ -1,4 +1,4 @@
-import { agentStepped } from "../../../schemas/agent.ts";
+import { agentAnswered, agentStepped } from "../../../schemas/agent.ts";
 import { trailRecorded } from "../../../schemas/audit-trail.ts";
 import { findingChanged } from "../../../schemas/audits.ts";
 import * as chat from "../../../schemas/chat.ts";
@@ -10,7 +10,8 @@ import * as records from "../../../schemas/record-events.ts";
 import * as triage from "../../../schemas/triage.ts";
 import { forgeChanged, proposalOpened } from "../../../schemas/vcs.ts";
 import { githubInputOf } from "../../runtime/github-inputs.ts";
-import { at, listAt, textAt } from "./data.ts";
+import { agentAnswer, agentStep, answerTo, doneBy, trailLine } from "./calls.ts";
+import { at, textAt } from "./data.ts";
 import {
   type Describer,
   type Description,
@@ -77,32 +78,6 @@ const otherWebhook: Describer = (text) => {
   return { kind: "github", text: joined(": ", what, title), url: text("payload", "compare") };
 };
 
-/** A call is logged as it starts and as it ends. Chat turns repeat what tasks say. */
-const trailLine: Describer = (text, { subject }) => {
-  const exit =
-    text("exit_code") !== "0" && text("exit_code") && `with exit code ${text("exit_code")}`;
-  const call = joined(
-    " ",
-    text("tool") || text("event_type"),
-    text("subcommand"),
-    text("status"),
-    exit,
-  );
-  return {
-    kind: "tool",
-    text: joined(": ", call, text("message") || text("rule"), text("args"), text("result")),
-    quiet: subject.startsWith("audit.gateway."),
-    failed: Boolean(exit),
-    closes: text("status") === "completed" && !text("result"),
-  };
-};
-
-const agentStep: Describer = (text, { data }) => {
-  const calls = listAt(data, "calls").map((call) => textAt(call, "name"));
-  const calling = calls.length > 0 && `calls ${calls.join(", ")}`;
-  return { kind: "task", text: joined(": ", calling, text("text")) || "thinks" };
-};
-
 const describers: Record<string, Describer> = {
   [records.recordWritten]: written,
   [records.writeRefused]: refused,
@@ -137,23 +112,33 @@ const describers: Record<string, Describer> = {
     quiet: true,
   }),
   [triage.incidentEnded]: (text) => ({ kind: "triage", text: `incident ended: ${text("why")}` }),
-  [chat.messageReceived]: (text) => ({ kind: "chat", text: text("text") || "(text not kept)" }),
+  [chat.messageReceived]: (text, { id }) => ({
+    kind: "chat",
+    text: text("text") || "(text not kept)",
+    yieldsTo: text("address", "platform") === "system" ? `message ${id}` : undefined,
+  }),
+  [chat.noticeRaised]: (text, event) => ({
+    ...generic(text, event),
+    yieldsTo: answerTo(event, text),
+  }),
   [chat.replyPlanned]: (text) => ({
     kind: "chat",
     text: `${text("kind")}: ${text("text")}`,
     // Progress, and the echo in chat of a change to the record.
     quiet: text("kind") === "progress" || (text("kind") === "notice" && !text("task")),
   }),
-  [chat.taskSubmitted]: (text) => ({
+  [chat.taskSubmitted]: (text, { causationid }) => ({
     kind: "task",
     text: `task started for ${text("identity")}: ${text("message", "text")}`,
+    tells: [`message ${causationid}`],
   }),
-  [chat.taskEnded]: (text) => {
+  [chat.taskEnded]: (text, event) => {
     // Elsewhere a reply follows, with the same words.
     const unanswered = ["a2a", "github", "system"].includes(text("platform"));
     return {
       kind: "task",
       text: joined(": ", `task ${text("state")}`, unanswered && text("text")),
+      tells: [answerTo(event, text)],
     };
   },
   [effects.effectFailed]: (text) => ({
@@ -164,16 +149,18 @@ const describers: Record<string, Describer> = {
   [inputPolled]: fromGithub,
   [trailRecorded]: trailLine,
   [agentStepped]: agentStep,
+  [agentAnswered]: agentAnswer,
   [findingChanged]: (text) => {
     const what = joined(" ", text("finding", "severity"), "finding", text("finding", "standing"));
     return { kind: "finding", text: joined(": ", what, text("finding", "title")) };
   },
-  [proposalOpened]: (text) => ({
+  [proposalOpened]: (text, event) => ({
     kind: "pull-request",
     text: `opened ${text("repository")}#${text("proposal", "number")}: ${text("proposal", "title")}`,
     url: text("proposal", "url"),
+    tells: [doneBy(event, "proposal-create")],
   }),
-  [forgeChanged]: (text) => ({
+  [forgeChanged]: (text, event) => ({
     kind: "github",
     text: joined(
       " ",
@@ -182,10 +169,11 @@ const describers: Record<string, Describer> = {
       text("branch"),
     ),
     url: text("url"),
+    tells: [doneBy(event, text("verb"))],
   }),
 };
 
-export function describe(event: LoggedEvent): Description {
+export function describe(event: LoggedEvent, cause?: LoggedEvent): Description {
   const describer = Object.hasOwn(describers, event.type) ? describers[event.type] : undefined;
-  return (describer ?? generic)((...path) => textAt(event.data, ...path), event);
+  return (describer ?? generic)((...path) => textAt(event.data, ...path), event, cause);
 }

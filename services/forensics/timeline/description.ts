@@ -5,18 +5,22 @@ import { listAt, textAt } from "./data.ts";
 export interface Description {
   kind: EntryKind;
   text: string;
+  /** For its detail, and not its line. */
+  more?: string;
   /** Bookkeeping, which is shown only when asked for. */
   quiet?: boolean;
   /** It went wrong, although its outcome does not say so. */
   failed?: boolean;
-  /** It says no more than that what its cause began has ended well. */
-  closes?: boolean;
+  /** Names for what it tells. */
+  tells?: string[];
+  /** Once another event tells this, it is shown only when asked for, even if it failed. */
+  yieldsTo?: string;
   /** Its own page, such as a pull request's. */
   url?: string;
 }
 
 export type Text = (...path: string[]) => string;
-export type Describer = (text: Text, event: LoggedEvent) => Description;
+export type Describer = (text: Text, event: LoggedEvent, cause?: LoggedEvent) => Description;
 
 export const joined = (separator: string, ...parts: (string | false)[]) =>
   parts.filter(Boolean).join(separator);

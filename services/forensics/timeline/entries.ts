@@ -3,7 +3,7 @@ import type { TimelineEntry } from "../../../schemas/timeline.ts";
 import { clip } from "../../runtime/clip.ts";
 import type { Citations } from "./citations.ts";
 import { at, textAt } from "./data.ts";
-import type { Description } from "./description.ts";
+import { type Description, joined } from "./description.ts";
 import type { Linker } from "./links.ts";
 
 const maxSummaryLength = 200;
@@ -23,12 +23,12 @@ function writeOf({ stream, data }: LoggedEvent): TimelineEntry["write"] {
 
 export function entryOf(
   event: LoggedEvent,
-  { kind, text, url, failed }: Description,
+  { kind, text, more = "", url, failed }: Description,
   citations: Citations,
   linker: Linker,
 ): TimelineEntry {
-  const detail = clip(text, maxDetailLength);
-  const summary = clip(detail.replace(/\s+/g, " "), maxSummaryLength);
+  const detail = clip(joined("\n", text, more), maxDetailLength);
+  const summary = clip(clip(text, maxDetailLength).replace(/\s+/g, " "), maxSummaryLength);
   const links = linker(event);
   if (url && /^https?:\/\/\S+$/.test(url)) links.unshift({ label: "Source", url });
   const { premises, evidence, moved } = citations.of(event);

@@ -42,17 +42,16 @@ export class Inquiries {
       const reach = await reachOf(this.#pool);
       const { store, found } = recording(upTo(reach, postgresStore(this.#pool)));
       const story = await timelineOf(store, record, query, this.#linker);
-      if (query.after !== undefined) {
-        const events = found();
-        const then = upTo(
-          parseReach(query.after),
-          scanning(() => [events]),
-        );
-        const had = await timelineOf(then, record, query, () => []).catch(nothingYet);
-        const sent = new Set(had.entries.map(({ id }) => id));
-        story.entries = story.entries.filter(({ id }) => !sent.has(id));
-      }
-      return { ...story, current, cursor: formatReach(reach) };
+      const whole = { ...story, withdrawn: [], current, cursor: formatReach(reach) };
+      if (query.after === undefined) return whole;
+      const events = found();
+      const then = upTo(
+        parseReach(query.after),
+        scanning(() => [events]),
+      );
+      const sent = idsIn(await timelineOf(then, record, query, () => []).catch(nothingYet));
+      const entries = story.entries.filter(({ id }) => !sent.has(id));
+      return { ...whole, entries, withdrawn: [...sent.difference(idsIn(story))] };
     });
   }
 
@@ -61,7 +60,8 @@ export class Inquiries {
     for (;;) {
       const startMs = performance.now();
       const timeline = await this.timeline(record, query);
-      if (query.after === undefined || timeline.entries.length > 0) return timeline;
+      const changes = timeline.entries.length + timeline.withdrawn.length;
+      if (query.after === undefined || changes > 0) return timeline;
       const pauseMs = Math.max(minPollMs, (performance.now() - startMs) / pollShare);
       do {
         const leftMs = untilMs - performance.now();
@@ -102,6 +102,10 @@ export class Inquiries {
     await catchUp(this.runtime.log, this.#pool, patienceMs);
     return this.#admit(() => whyOf(postgresStore(this.#pool), query, this.#linker));
   }
+}
+
+function idsIn({ entries }: Pick<Story, "entries">): Set<string> {
+  return new Set(entries.map(({ id }) => id));
 }
 
 function nothingYet(error: unknown): Pick<Story, "entries"> {

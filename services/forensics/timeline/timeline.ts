@@ -11,12 +11,13 @@ import { Citations, citedRecords } from "./citations.ts";
 import { type Context, contextOf, workloadsOf } from "./context.ts";
 import { textAt } from "./data.ts";
 import { describe } from "./describe.ts";
+import type { Description } from "./description.ts";
 import { entryOf } from "./entries.ts";
 import type { Linker } from "./links.ts";
 import { membersOf } from "./members.ts";
 import { byTime, type EventStore } from "./store.ts";
 
-export type Story = Omit<Timeline, "current" | "cursor">;
+export type Story = Omit<Timeline, "current" | "cursor" | "withdrawn">;
 
 type Item = Pick<Context, "event"> & Partial<Context>;
 
@@ -40,16 +41,18 @@ export async function timelineOf(
   for (const event of all) items.set(event.id, { event });
   const citations = new Citations();
   citations.learn([...cited, ...all]);
-  const isRepeat = repeats();
+  const described = inCausalOrder(items).map((item) => ({
+    ...item,
+    description: describe(item.event, citations.event(item.event.causationid)),
+  }));
+  const [isRepeat, retold] = [repeats(), toldByAnother(described)];
   const entries: Story["entries"] = [];
-  for (const item of inCausalOrder(items)) {
-    const { event, context, remark } = item;
-    const description = describe(event);
-    const repeated = isRepeat(item, description.text);
+  for (const item of described) {
+    const { event, context, remark, description } = item;
+    const repeated = isRepeat(item, description.text) || retold.has(item);
     if (remark) description.text += ` (${remark})`;
     const entry = entryOf(event, description, citations, linker);
-    const closes = description.closes && citations.event(event.causationid)?.type === event.type;
-    const quiet = repeated || ((description.quiet || closes) && !entry.failed);
+    const quiet = repeated || (description.quiet && !entry.failed);
     if ((quiet && !filter.all) || !passes(entry, filter)) continue;
     if (entries.length === filter.limit) return { record, workloads, entries, truncated: true };
     entries.push(Object.assign(entry, { context, number: entries.length }));
@@ -71,6 +74,21 @@ function inCausalOrder(items: Map<string, Item>): Item[] {
     for (const one of chain.reverse()) ordered.push(one);
   }
   return ordered;
+}
+
+/** An event stands for one of each type that yields to it, so that two calls stay two lines. */
+function toldByAnother(items: (Item & { description: Description })[]): Set<Item> {
+  const told = Map.groupBy(
+    items.flatMap(({ description }) => description.tells ?? []),
+    (name) => name,
+  );
+  const yielding = Map.groupBy(
+    items.filter(({ description }) => description.yieldsTo),
+    ({ event, description }) => `${event.type} ${description.yieldsTo}`,
+  );
+  const isTold = ({ description }: (typeof items)[number], place: number) =>
+    place < (told.get(description.yieldsTo ?? "")?.length ?? 0);
+  return new Set(yielding.values().flatMap((alike) => alike.filter(isTold)));
 }
 
 /** Kubernetes counts an Event up as it recurs, and GitHub is heard by webhook and by poll. */

@@ -160,7 +160,9 @@ export async function whyOf(store: EventStore, query: WhyQuery, linker: Linker):
   const back = await walk(graph, event, "causes", query.limit);
   await graph.readCiting(event);
   const forth = await walk(graph, event, "effects", query.limit);
-  const shown = (one: LoggedEvent) => entryOf(one, describe(one), graph.citations, linker);
+  const { citations } = graph;
+  const shown = (one: LoggedEvent) =>
+    entryOf(one, describe(one, citations.event(one.causationid)), citations, linker);
   const tree = (reached: Reached[], parent: string, depth: number): Step[] =>
     reached
       .filter(({ from }) => from === parent)

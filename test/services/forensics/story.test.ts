@@ -194,6 +194,128 @@ describe("a timeline", () => {
   });
 });
 
+describe("a task in a timeline", () => {
+  /** Each part is a type, its data and the rest. Their ids are their places, from 0. */
+  const told = async (parts, filter?) => {
+    const events = parts.map(([type, data, rest], place) =>
+      event(`${place}`, place, {
+        ...{ type: `fleetlog.${type}.v1`, record, correlationid: "task", data, ...rest },
+      }),
+    );
+    return (await storyOf(events, filter)).entries;
+  };
+  const trail = (service, data, rest) => [
+    "trail.recorded",
+    { request_id: service, ...data },
+    { stream: "AUDIT", subject: `audit.${service}`, ...rest },
+  ];
+  const start = (service, data) => trail(service, { status: "started", ...data }, {});
+  const end = (service, cause, data, outcome = "accepted") =>
+    trail(service, { status: "completed", ...data }, { causationid: `${cause}`, outcome });
+  const answered = (name, outcome) => ["agent.answered", { name, text: "no" }, { outcome }];
+  const read = { tool: "read_record" };
+  const run = { tool: "run_command" };
+  const get = { tool: "kubectl", subcommand: "get", message: "kubectl get" };
+  const commit = { tool: "vcs", subcommand: "commit", message: "acme/infra" };
+  const blocked = { ...get, status: "blocked", rule: "secrets" };
+  const rejected = { ...run, status: "rejected" };
+
+  for (const [what, parts, lines] of [
+    ["a call under way", [start("mcp", { ...read, args: "a" })], ["read_record started: a"]],
+    [
+      "a call, with its arguments",
+      [
+        ["agent.step", { text: "", calls: [{ name: read.tool }] }],
+        start("mcp", { ...read, args: "a" }),
+        end("mcp", 1, { ...read, result: "b" }),
+        answered(read.tool, undefined),
+      ],
+      ["read_record completed: a"],
+    ],
+    [
+      "a command",
+      [
+        ...[start("mcp", run), start("broker", get)],
+        ...[end("broker", 1, { ...get, exit_code: 1 }), end("mcp", 0, run)],
+      ],
+      ["kubectl get completed with exit code 1"],
+    ],
+    [
+      "a blocked command",
+      [
+        start("mcp", run),
+        end("broker", "none", blocked, "BLOCKED"),
+        end("mcp", 0, rejected, "BLOCKED"),
+        answered(run.tool, "BLOCKED"),
+      ],
+      ["kubectl get blocked: secrets"],
+    ],
+    [
+      "a command that never reached the broker",
+      [start("mcp", run), end("mcp", 0, rejected, "FORBIDDEN"), answered(run.tool, "FORBIDDEN")],
+      ["run_command rejected"],
+    ],
+    [
+      "a call that the agent would not make, after one that failed alike",
+      [end("mcp", "none", rejected, "BAD"), answered(run.tool, "BAD"), answered(run.tool, "BAD")],
+      ["run_command rejected", "agent answered BAD: no"],
+    ],
+    [
+      "a change on GitHub, and a repeat that changed nothing",
+      [
+        start("broker", commit),
+        ["vcs.changed", { verb: "commit", repository: "acme/infra" }],
+        ...[end("broker", 0, commit), start("broker", commit), end("broker", 3, commit)],
+      ],
+      ["commit acme/infra", "vcs commit completed: acme/infra"],
+    ],
+    [
+      "a call that somebody else claims to have ended",
+      [
+        start("agents", read),
+        trail("agents", { ...read, status: "completed" }, { causationid: "0", actor: "other" }),
+      ],
+      ["read_record started", "read_record completed"],
+    ],
+    [
+      "the request and the result of a task that nobody asked for",
+      [
+        ["chat.message", { text: "Diagnose", address: { platform: "system" } }],
+        ["task.submitted", { identity: "it", message: { text: "Diagnose" } }, { causationid: "0" }],
+        ["agent.step", { text: "Let me look.", calls: [{ name: read.tool }] }],
+        ["agent.step", { text: "A leak.\n", calls: [] }],
+        ["task.ended", { state: "completed", platform: "system", text: "A leak." }],
+        ["notice", { text: "A leak." }],
+      ],
+      ["task started for it: Diagnose", "Let me look.", "task completed: A leak."],
+    ],
+  ]) {
+    it(`tells once of ${what}`, async () => {
+      assert.deepEqual(
+        (await told(parts)).map(({ summary }) => summary),
+        lines,
+      );
+      assert.equal((await told(parts, { all: true })).length, parts.length);
+    });
+  }
+
+  it("keeps a call's result in its detail", async () => {
+    const parts = [start("mcp", { ...read, args: "a" }), end("mcp", 0, { ...read, result: "b" })];
+    assert.equal((await told(parts))[0].detail, "read_record completed: a\nb");
+  });
+
+  it("counts an outside agent's call as failed by its status", async () => {
+    const failures = ["blocked", "rejected", "failed", "abandoned", "busy"];
+    const parts = ["started", "completed", "approved", ...failures].map((status) =>
+      trail("agents", { ...read, status }, {}),
+    );
+    assert.deepEqual(
+      (await told(parts, { failures: true })).map(({ summary }) => summary),
+      failures.map((status) => `read_record ${status}`),
+    );
+  });
+});
+
 describe("links", () => {
   const traceparent = `00-${"a".repeat(32)}-${"b".repeat(16)}-01`;
   const linksOf = (variables, rest) =>

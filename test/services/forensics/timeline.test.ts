@@ -56,7 +56,7 @@ describe("after an incident", () => {
           "refusal: append actions_taken refused, STALE_PREMISE: planned_action had moved from 1 to 2 by apikey:diagnoser",
           "chat: Raise the limit",
           "task: task started for user:alice: Raise the limit",
-          "tool: kubectl get started",
+          "tool: kubectl get completed",
           "tool: kubectl delete blocked: read-only",
           "pull-request: opened acme/infra#9: Raise the limit",
           "task: task completed: Opened acme/infra#9",
@@ -115,6 +115,28 @@ describe("after an incident", () => {
         (await waiting).entries.map(({ number, summary }) => [number, summary]),
         [[1, "appended symptoms@2: two"]],
       );
+    });
+
+    it("takes back a call's start when its end comes", async () => {
+      const call = { tool: "grep", request_id: "1", record: "incidents/calling" };
+      const submit = (rest) =>
+        stack.call("detector", "POST", "/v1/tool-calls", { records: [{ ...call, ...rest }] });
+      await submit({ event_type: "tool_call_start", args: "oom" });
+      const { entries, cursor: after } = await timeline({}, call.record);
+      await submit({ status: "failed", result: "no such file" });
+      const news = await timeline({ after }, call.record);
+      assert.deepEqual(
+        [...entries, ...news.entries].map(({ number, summary, failed }) => [
+          number,
+          summary,
+          failed,
+        ]),
+        [
+          [0, "grep started: oom", false],
+          [0, "grep failed: no such file", true],
+        ],
+      );
+      assert.deepEqual(news.withdrawn, [entries[0].id]);
     });
 
     it("is read by an index, whatever it is selected by", async () => {

@@ -35,7 +35,9 @@ async function followTimeline(record: string, signal: AbortSignal, show: Show): 
     await whenVisible();
     try {
       const news: Timeline = await ask({ after: cursor, wait_seconds: live ? 20 : 0 });
-      if (news.entries.length > 0) entries = [...entries];
+      const withdrawn = new Set(news.withdrawn);
+      if (news.entries.length + withdrawn.size > 0)
+        entries = entries.filter(({ id }) => !withdrawn.has(id));
       for (const entry of news.entries) entries.splice(entry.number, 0, entry);
       ({ cursor, truncated } = news);
       live = true;
