@@ -12,20 +12,11 @@ import type { Inquiries } from "./timeline/inquiries.ts";
 const config = { access: "forensics" } as const;
 const heartbeatMs = 10_000;
 
-/**
- * Through a silence, spaces keep proxies from hanging up, and JSON allows them before a value. A
- * key that is revoked gets nothing more.
- */
+/** A key that is revoked gets nothing more. */
 async function* guarded<T>({ caller }: FastifyRequest, reply: FastifyReply, all: AsyncIterable<T>) {
-  const beat = () => (caller.isValid() ? reply.raw.write(" ") : reply.raw.destroy());
-  const heartbeat = setInterval(beat, heartbeatMs);
-  try {
-    for await (const item of all) {
-      if (!caller.isValid()) return void reply.raw.destroy();
-      yield item;
-    }
-  } finally {
-    clearInterval(heartbeat);
+  for await (const item of all) {
+    if (!caller.isValid()) return void reply.raw.destroy();
+    yield item;
   }
 }
 
@@ -43,10 +34,13 @@ export function replayRoutes({ http, log, draining }: Runtime): void {
       },
     },
     (request, reply) => {
-      const { query } = request;
+      const { query, caller } = request;
       return (query.follow || query.speed ? admitSlow : admitReplay)(async () => {
         const sources = await sourcesOf(log, query);
         const ended = endOfResponse(reply.raw, draining);
+        // Through a silence, spaces keep proxies from hanging up. JSON allows them before a value.
+        const beat = () => (caller.isValid() ? reply.raw.write(" ") : reply.raw.destroy());
+        using _heartbeat = setInterval(beat, heartbeatMs);
         await sendLines(reply, ended, guarded(request, reply, replay(log, sources, query, ended)));
       });
     },
@@ -70,7 +64,7 @@ export function exportRoutes({ http, log, draining }: Runtime, inquiries: Inquir
         const ended = endOfResponse(reply.raw, draining);
         const { query, caller } = request;
         const chunks = await planExport(log, inquiries, query, caller.identity, ended);
-        await sendLines(reply, ended, chunks);
+        await sendLines(reply, ended, guarded(request, reply, chunks));
       }),
   );
 }

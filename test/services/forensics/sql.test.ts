@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { collect } from "../../../tools/cli/output.ts";
+import { readFileSync } from "node:fs";
+import { packagePath } from "../../../services/runtime/package.ts";
+import { Appender } from "../../../streams/index.ts";
 import { playDemo } from "../../../tools/dev/demo.ts";
 import { devKeyNames } from "../../../tools/dev/dev-file.ts";
 import { eventually, times } from "../../support/eventually.ts";
@@ -124,6 +126,18 @@ describe("forensics", () => {
       assert.deepEqual(await stack.rows(text), []);
     });
 
+    it("has the views and columns that the manual lists", async () => {
+      const page = readFileSync(packagePath("docs", "sql.md"), "utf8");
+      const listed = Array.from(
+        page.matchAll(/^\| `(\w+)` \|.*\|(.*)\|$/gm),
+        ([, view, columns]) => [view, columns.match(/\w+/g)],
+      );
+      const actual =
+        await stack.rows(`select table_name, json_agg(column_name order by ordinal_position)
+        from information_schema.columns where table_schema = 'public' group by 1`);
+      assert.deepEqual(Object.fromEntries(listed), Object.fromEntries(actual.map(Object.values)));
+    });
+
     for (const [text, message] of [
       ["delete from events", /read-only|permission denied/],
       [
@@ -209,7 +223,7 @@ describe("forensics", () => {
   });
 
   describe("replay", () => {
-    const replay = (options) => collect(stack.admin.replay(options));
+    const replay = (options) => Array.fromAsync(stack.admin.replay(options));
 
     it("merges the streams by time, and has the events that SQL has", async () => {
       await deliver(stack.url, "ping", {});
@@ -247,5 +261,20 @@ describe("forensics", () => {
         code: "INVALID_REQUEST",
         message: /zone/,
       }));
+
+    // Last, because it leaves more in the log than a connection can hold.
+    it("is cut off, as an export is, once its key is revoked", async () => {
+      const appender = new Appender(stack.host.runtime.log, "AUDIT");
+      const ballast = { source: "test", type: "ballast", actor: "test", data: "x".repeat(400_000) };
+      for (let id = 0; id < 40; id++)
+        await appender.append("audit.test", { ...ballast, id: `${id}` });
+      const { token } = await stack.admin.createKey("leaver", ["forensics"]);
+      const headers = { authorization: `Bearer ${token}` };
+      const answers = await Promise.all(
+        ["replay", "export"].map((path) => fetch(`${stack.url}/v1/${path}`, { headers })),
+      );
+      await stack.admin.revokeKeys("leaver");
+      for (const answer of answers) await assert.rejects(answer.bytes(), /terminated/, answer.url);
+    });
   });
 });
