@@ -72,6 +72,17 @@ describe("the console as things happen", () => {
     });
   }
 
+  it("puts a call's end in the place of its start", async () => {
+    const call = { tool: "grep", request_id: "1", record: "incidents/calling" };
+    const submit = (rest) =>
+      stack.call("detector", "POST", "/v1/tool-calls", { records: [{ ...call, ...rest }] });
+    await submit({ event_type: "tool_call_start", args: "oom" });
+    await open("records/incidents/calling");
+    await shows(lines(), ["grep started: oom"]);
+    await submit({ result: "nothing" });
+    await shows(lines(), ["grep completed: oom"]);
+  });
+
   it("shows the record's own writes, live, while Postgres is down", async () => {
     const DATABASE_URL = `postgres://nobody@127.0.0.1:${await freePort()}/none`;
     const without = await stack.replica(["records", "forensics"], { DATABASE_URL });

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { percentile } from "../bench/load.ts";
-import { grouped, type Violation } from "./history.ts";
+import type { Violation } from "./history.ts";
 
 /** Every one of `wanted` is in `found`, and nothing is there twice. */
 export function checkOnce(rule: string, wanted: string[], found: string[]): Violation[] {
-  const copies = grouped(found, (id) => id);
+  const copies = Map.groupBy(found, (id) => id);
   const lost = wanted.filter((id) => !copies.has(id)).map((id) => `${id} is missing`);
   const repeated = [...copies].flatMap(([id, { length }]) =>
     length > 1 ? [`${id} is there ${length} times`] : [],
@@ -22,7 +22,7 @@ export function checkSame(rule: string, wanted: unknown[], found: unknown[]): Vi
 }
 
 /** How much each figure may grow: what the run's own tasks and keys take, and the usual noise. */
-export const allowedGrowth = {
+const allowedGrowth = {
   "live MiB": 16,
   "resident MiB": 128,
   descriptors: 16,
@@ -39,7 +39,7 @@ export interface Sample {
 
 /** The medians of the second and last quarters. The first is left out, as warming up. */
 export function trendsOf(samples: Sample[]) {
-  return [...grouped(samples, ({ figure, of }) => `${figure} of ${of}`)].map(([name, own]) => {
+  return [...Map.groupBy(samples, ({ figure, of }) => `${figure} of ${of}`)].map(([name, own]) => {
     const values = own.map(({ value }) => value);
     const quarter = (n: number) =>
       values.slice(Math.floor((n * values.length) / 4), Math.ceil(((n + 1) * values.length) / 4));

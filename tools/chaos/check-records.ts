@@ -1,4 +1,4 @@
-import { grouped, type Logged, type Operation, type Violation } from "./history.ts";
+import type { Logged, Operation, Violation } from "./history.ts";
 
 /**
  * Linearizability without a search. The log offers one order of a record's accepted writes, and
@@ -6,8 +6,8 @@ import { grouped, type Logged, type Operation, type Violation } from "./history.
  * State `n` is the record after `n` of them.
  */
 export function checkRecords(operations: Operation[], log: Logged[]): Violation[] {
-  const logs = grouped(log, ({ record }) => record);
-  return [...grouped(operations, ({ record }) => record)].flatMap(([record, own]) => {
+  const logs = Map.groupBy(log, ({ record }) => record);
+  return [...Map.groupBy(operations, ({ record }) => record)].flatMap(([record, own]) => {
     const writes = logs.get(record) ?? [];
     const found = [
       ...staleWrites(writes),
@@ -55,7 +55,7 @@ function* leaseBreaches(writes: Logged[]): Iterable<Violation> {
 }
 
 function* wrongAnswers(operations: Operation[], writes: Logged[]): Iterable<Violation> {
-  const stored = grouped(
+  const stored = Map.groupBy(
     writes.filter(({ op }) => op !== "lapse"),
     ({ evidence }) => evidence ?? "",
   );

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { stopSignal } from "../cli/program.ts";
 import { faults } from "./faults.ts";
 import { runChaos } from "./run.ts";
 
@@ -23,10 +24,9 @@ await new Command("npm run chaos --")
     const { seconds, seed = String(randomInt(1e9)), faults = kinds } = flags;
     const folder = await mkdtemp(join(tmpdir(), "fleetlog-chaos-"));
     // Leaving at once would leave a paused process paused.
-    const stop = new AbortController();
-    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop.abort());
+    const signal = stopSignal();
     console.log(`Seed ${seed}, for ${seconds} s. ${folder} is kept if a rule is broken.`);
-    const plan = { seconds, seed, faults, folder, signal: stop.signal, say: console.log };
+    const plan = { seconds, seed, faults, folder, signal, say: console.log };
     const found = await runChaos(plan);
     if (found.length === 0) await rm(folder, { recursive: true });
     process.exit(found.length === 0 ? 0 : 1);

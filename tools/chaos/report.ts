@@ -1,6 +1,6 @@
 import { table } from "../cli/output.ts";
 import { type Sample, trendsOf } from "./check-outcomes.ts";
-import { grouped, type Violation } from "./history.ts";
+import type { Violation } from "./history.ts";
 import type { Load } from "./load.ts";
 
 export interface Episode {
@@ -23,12 +23,12 @@ export function report(load: Load, episodes: Episode[], samples: Sample[], found
   const acknowledgedMs = load.operations
     .filter(({ op, outcome }) => op !== "read" && outcome === "ok")
     .map(({ endMs }) => endMs);
-  const faults = [...grouped(episodes, ({ fault }) => fault)].map(([fault, own]) => [
+  const faults = [...Map.groupBy(episodes, ({ fault }) => fault)].map(([fault, own]) => [
     fault,
     own.length,
     Math.max(...own.map((episode) => gapSeconds(episode, acknowledgedMs))).toFixed(1),
   ]);
-  const answers = grouped(
+  const answers = Map.groupBy(
     load.operations,
     ({ op, outcome, error = "" }) => `${op === "read" ? op : "write"} ${outcome} ${error}`,
   );
@@ -40,7 +40,7 @@ export function report(load: Load, episodes: Episode[], samples: Sample[], found
     ["replies posted", load.chat.posts.size],
   ];
   const trends = trendsOf(samples).map(({ name, early, late }) => [name, early, late]);
-  const broken = [...grouped(found, ({ rule }) => rule)].map(
+  const broken = [...Map.groupBy(found, ({ rule }) => rule)].map(
     ([rule, own]) => `BROKEN ${own.length} times: ${rule}. First: ${own[0]?.detail}`,
   );
   return [

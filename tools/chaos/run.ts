@@ -33,34 +33,30 @@ export interface Plan {
 
 export async function runChaos(plan: Plan): Promise<Violation[]> {
   const { folder, say } = plan;
-  const undo: (() => unknown)[] = [];
-  try {
-    const chat = new ChatSpace();
-    undo.push(() => chat.close());
-    const NODE_OPTIONS = `--expose-gc --import=${new URL("live-heap.js", import.meta.url)}`;
-    const env = { ...(await chat.listen(folder)), NODE_OPTIONS };
-    const cluster = await startCluster({ folder, say, services, env });
-    undo.push(cluster.stop);
-    const options = { url: cluster.nats.url, replicas: 3, streams: {}, guest: true };
-    const log = new Log(options, pino({ level: "silent" }));
-    undo.push(() => log.close());
-    const clientsOf = (...names: string[]) =>
-      urlsOf(cluster, ...names).map((url) => new Client(url, { token: cluster.adminKey }));
-    const [admin] = clientsOf("forensics") as [Client];
-    const load = new Load(cluster, chat, plan.seed);
-    undo.push(() => load.stop().then(() => keepEvidence(folder, cluster, load)));
-    await load.start(admin);
-    const { episodes, samples, found } = await torment(plan, cluster, log, load);
-    await load.stopSending();
-    const verdict = await judge(load, admin, clientsOf("records", "gateway")).catch((error) => [
-      { rule: "it can be read afterwards", detail: error.message },
-    ]);
-    found.push(...verdict, ...(await checkCopies(cluster)), ...checkFlat(samples));
-    say(`\n${report(load, episodes, samples, found)}`);
-    return found;
-  } finally {
-    for (const step of undo.reverse()) await step();
-  }
+  await using undo = new AsyncDisposableStack();
+  const chat = new ChatSpace();
+  undo.defer(() => chat.close());
+  const NODE_OPTIONS = `--expose-gc --import=${new URL("live-heap.js", import.meta.url)}`;
+  const env = { ...(await chat.listen(folder)), NODE_OPTIONS };
+  const cluster = await startCluster({ folder, say, services, env });
+  undo.defer(cluster.stop);
+  const options = { url: cluster.nats.url, replicas: 3, streams: {}, guest: true };
+  const log = new Log(options, pino({ level: "silent" }));
+  undo.defer(() => log.close());
+  const clientsOf = (...names: string[]) =>
+    urlsOf(cluster, ...names).map((url) => new Client(url, { token: cluster.adminKey }));
+  const [admin] = clientsOf("forensics") as [Client];
+  const load = new Load(cluster, chat, plan.seed);
+  undo.defer(() => load.stop().then(() => keepEvidence(folder, cluster, load)));
+  await load.start(admin);
+  const { episodes, samples, found } = await torment(plan, cluster, log, load);
+  await load.stopSending();
+  const verdict = await judge(load, admin, clientsOf("records", "gateway")).catch((error) => [
+    { rule: "it can be read afterwards", detail: error.message },
+  ]);
+  found.push(...verdict, ...(await checkCopies(cluster)), ...checkFlat(samples));
+  say(`\n${report(load, episodes, samples, found)}`);
+  return found;
 }
 
 /** One fault at a time, and each kind once before any comes again. */

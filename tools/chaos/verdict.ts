@@ -1,5 +1,4 @@
 import { taskEnded } from "../../schemas/chat.ts";
-import { collect } from "../cli/output.ts";
 import type { Client } from "../client/index.ts";
 import type { Cluster } from "../dev/cluster.ts";
 import { checkOnce, checkSame } from "./check-outcomes.ts";
@@ -20,7 +19,7 @@ export async function judge(load: Load, admin: Client, replicas: Client[]): Prom
     "all work ends",
     patiently(() => assertSettled(load, column)),
   );
-  const log = (await Promise.all(records.map((record) => collect(admin.history(record)))))
+  const log = (await Promise.all(records.map((record) => Array.fromAsync(admin.history(record)))))
     .flat()
     .filter(({ outcome }) => outcome === "accepted");
   const ids = (entries: { id: string }[]) => entries.map(({ id }) => id);
@@ -84,7 +83,7 @@ async function checkRebuild(
           ${view === "events" ? `where time <= '${now}'` : ""} order by 1, 2`);
   const digest = async () => (await Promise.all(views.map(digestOf))).flat();
   const before = await digest();
-  await collect(admin.rebuild());
+  await Array.fromAsync(admin.rebuild());
   const rebuilt = await rows(`select record, field, version, value from record_fields
                               where field in ('plan', 'action') order by 1, 2`);
   const live = async (replica: Client) =>

@@ -1,5 +1,5 @@
 import type { Outcome, Publication } from "../../schemas/audits.ts";
-import { inert, note, show } from "./output.ts";
+import { inert, inertButTabs, note, show } from "./output.ts";
 import type { Common } from "./program.ts";
 
 /** On standard error. A publication that will not be tried again fails the command. */
@@ -18,7 +18,7 @@ export async function printOutcome(outcome: Outcome, options: Common): Promise<v
   const { publication, status, title, body, url } = outcome;
   await show(options, outcome, () =>
     publication === "dry-run"
-      ? body.split("\t").map(inert).join("\t")
+      ? inertButTabs(body)
       : inert([`${status} ${title}`, url].filter(Boolean).join("\n")),
   );
   for (const warning of outcome.warnings) note(`made manual: ${warning}`);

@@ -32,6 +32,8 @@ chat:
 - Traces use OpenTelemetry's own \`OTEL_*\` variables, which have no keys.
 `;
 
+const head = ["| Key | Variable | Default | |", "|---|---|---|---|"];
+
 function row({ key, variable, usual = "", secret, description }: Setting): string {
   const code = (text: unknown) => (text === "" ? "" : `\`${text}\``);
   const cells = [code(key), code(variable), code(usual), description + (secret ? " Secret." : "")];
@@ -40,10 +42,9 @@ function row({ key, variable, usual = "", secret, description }: Setting): strin
 
 /** docs/configuration.md */
 export function configReference(): string {
-  const settings = allSettings();
-  const tables = [...new Set(settings.map(({ group }) => group))].map((group) => {
-    const rows = settings.filter((one) => one.group === group).map(row);
-    return [`## ${group}\n`, "| Key | Variable | Default | |", "|---|---|---|---|", ...rows];
-  });
+  const tables = Array.from(
+    Map.groupBy(allSettings(), ({ group }) => group),
+    ([group, settings]) => [`## ${group}\n`, ...head, ...settings.map(row)],
+  );
   return [introduction, ...tables.map((lines) => `${lines.join("\n")}\n`)].join("\n").trimEnd();
 }

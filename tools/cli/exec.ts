@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { ExecClusters, ExecResult } from "../../schemas/exec.ts";
 import { ApiError } from "../client/client.ts";
-import { inert, note, print, show, table } from "./output.ts";
+import { inertButTabs, note, print, show, table } from "./output.ts";
 import { type Common, clientCommand, connect, wholeNumber } from "./program.ts";
 
 /** From sysexits.h. The broker itself gives 74 for output that was cut. */
@@ -14,7 +14,7 @@ type Options = Common & { cluster?: string; record?: string; timeout?: number };
 
 /** A pod's log is anybody's text. A pipe gets it as it is, and a terminal nothing to obey. */
 function relay(stream: NodeJS.WriteStream, text: string): void {
-  stream.write(stream.isTTY ? text.replace(/[^\t]+/g, inert) : text);
+  stream.write(stream.isTTY ? inertButTabs(text) : text);
 }
 
 async function exec(argv: string[], options: Options): Promise<void> {

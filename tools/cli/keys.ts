@@ -3,6 +3,8 @@ import type { KeyView } from "../../schemas/keys.ts";
 import { note, show, table } from "./output.ts";
 import { clientCommand, connect, several } from "./program.ts";
 
+const grants = "alerts, audits, classes, exec, forensics, keys, operate, suggest, tasks or vcs";
+
 function keyTable(keys: KeyView[]): string {
   return table(
     ["ID", "IDENTITY", "GRANTS", "CREATED", "REVOKED"],
@@ -15,11 +17,7 @@ export function keyCommands(program: Command): void {
 
   clientCommand(keys, "create", "create a key with the identity apikey:NAME, and print its token")
     .argument("<name>")
-    .option(
-      "--grant <grant>",
-      "alerts, classes, forensics, keys or operate; may be repeated",
-      several,
-    )
+    .option("--grant <grant>", `${grants}; may be repeated`, several)
     .action(async (name, options) => {
       const key = await connect(options).createKey(name, options.grant);
       note(`Created key ${key.id} for ${key.identity}. Its token is shown only this once.`);

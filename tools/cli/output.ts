@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import stringWidth from "string-width";
+import { clip } from "../../services/runtime/clip.ts";
 
 const maxCellLength = 120;
 
@@ -18,23 +19,31 @@ export function inert(text: string): string {
   );
 }
 
+export function inertButTabs(text: string): string {
+  return text.replace(/[^\t]+/g, inert);
+}
+
 export function clipped(value: unknown, length = maxCellLength): string {
-  const text = plain(value);
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+  return clip(plain(value), length);
 }
 
 function widthOf(text: string): number {
   return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
-export function table(head: string[], rows: unknown[][]): string {
-  const lines = [head, ...rows].map((row) => row.map((cell) => clipped(cell)));
-  const widths = head.map((_, column) =>
-    lines.reduce((widest, line) => Math.max(widest, widthOf(line[column] ?? "")), 0),
+/** Each row with its cells padded to their column's width on a terminal. */
+export function aligned(rows: string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, widthOf(row[column] ?? "")), 0),
   );
   const pad = (cell: string, column: number) =>
     cell + " ".repeat((widths[column] ?? 0) - widthOf(cell));
-  return lines.map((line) => line.map(pad).join("  ").trimEnd()).join("\n");
+  return rows.map((row) => row.map(pad).join("  "));
+}
+
+export function table(head: string[], rows: unknown[][]): string {
+  const lines = aligned([head, ...rows].map((row) => row.map((cell) => clipped(cell))));
+  return lines.map((line) => line.trimEnd()).join("\n");
 }
 
 export async function print(text: string): Promise<void> {

@@ -44,7 +44,10 @@ function listTable(records: RecordView[]): string {
 
 function classTable(classes: ClassView[]): string {
   const rows = classes.map(({ class: name, revision, your_roles, spec }) => [
-    ...[name, revision, your_roles.join(","), Object.keys(spec.fields).join(",")],
+    name,
+    revision,
+    your_roles.join(","),
+    Object.keys(spec.fields).join(","),
   ]);
   return table(["CLASS", "REVISION", "YOUR ROLES", "FIELDS"], rows);
 }
@@ -80,8 +83,7 @@ export function filtersOf(terms: string[] = []): Record<string, string[]> {
   for (const term of terms) {
     const at = term.indexOf("=");
     if (at < 1) throw new Error(`expected FIELD=VALUE, not ${term}`);
-    const field = term.slice(0, at);
-    filters.set(field, [...(filters.get(field) ?? []), term.slice(at + 1)]);
+    filters.getOrInsert(term.slice(0, at), []).push(term.slice(at + 1));
   }
   return Object.fromEntries(filters);
 }

@@ -3,7 +3,7 @@ import type { TimelineEntry } from "../../schemas/timeline.ts";
 import type { Story } from "../../services/forensics/timeline/timeline.ts";
 import { inert } from "../../services/runtime/markdown.ts";
 import { plain } from "../cli/output.ts";
-import { basisOf, whoOf } from "./telling.ts";
+import { basisOf, pathOf, whoOf } from "./telling.ts";
 
 /** Text that stays text: no markup, no link, no mention and no end of a table's cell. */
 function escaped(text: string): string {
@@ -56,9 +56,7 @@ export function postMortem({ record, workloads, entries, truncated }: Story): st
       .map((entry) => `- ${clock(entry)}, ${escaped(whoOf(entry))}: ${said(entry)}`);
     return `## ${title}\n\n${items.join("\n") || "Nothing in the log."}`;
   };
-  const names = workloads.map((one) =>
-    escaped([one.cluster, one.namespace, one.workload].filter(Boolean).join("/")),
-  );
+  const names = workloads.map(pathOf).map(escaped);
   const rows = entries.map((entry) => {
     const what = entry.failed ? `**${said(entry)}**` : said(entry);
     const kind = entry.context ? `${entry.kind} (${entry.context})` : entry.kind;

@@ -2,7 +2,6 @@ import type { ClassSpec } from "../../schemas/classes.ts";
 import type { HistoryEntry, RecordView } from "../../schemas/record-views.ts";
 import type { Timeline, Why } from "../../schemas/timeline.ts";
 import type { Story } from "../../services/forensics/timeline/timeline.ts";
-import { collect } from "../cli/output.ts";
 import { type Common, connect } from "../cli/program.ts";
 import type { Client } from "../client/client.ts";
 import { recordPath } from "../client/record-path.ts";
@@ -35,7 +34,7 @@ function online(client: Client): Archive {
       at === undefined
         ? client.get(record)
         : client.call({ path: `/v1/records/${recordPath(record)}/past`, query: { at } }),
-    history: (record) => collect(client.history(record)),
+    history: (record) => Array.fromAsync(client.history(record)),
     async spec(record) {
       const { spec, whole } = await client.getClass(record.split("/")[0] ?? "");
       if (whole) return spec;

@@ -1,6 +1,6 @@
-import type { Step, TimelineEntry, Why } from "../../schemas/timeline.ts";
+import type { Step, TimelineEntry, Why, Workload } from "../../schemas/timeline.ts";
 import type { Story } from "../../services/forensics/timeline/timeline.ts";
-import { clipped, plain } from "../cli/output.ts";
+import { aligned, clipped, plain } from "../cli/output.ts";
 
 // Timelines and causes, for a terminal.
 
@@ -9,6 +9,10 @@ const maxActorLength = 32;
 export function whoOf({ actor, on_behalf_of }: TimelineEntry): string {
   const forPerson = on_behalf_of && on_behalf_of !== actor && !on_behalf_of.startsWith("fleetlog:");
   return forPerson ? `${actor} for ${on_behalf_of}` : actor;
+}
+
+export function pathOf({ cluster, namespace, workload }: Workload): string {
+  return [cluster, namespace, workload].filter(Boolean).join("/");
 }
 
 export function basisOf({ premises = [] }: TimelineEntry): string {
@@ -23,25 +27,19 @@ function sayingOf(entry: TimelineEntry): string {
 const placeOf = ({ stream, position }: TimelineEntry) => `${stream}:${position}`;
 
 export function timelineText({ record, workloads, entries }: Story): string {
-  const on = workloads.map((one) => [one.cluster, one.namespace, one.workload].filter(Boolean));
-  const lines = [plain([record, ...on.map((parts) => parts.join("/"))].join("  "))];
-  const rows = entries.map((entry) => [
-    `${entry.failed ? "!" : entry.context ? "~" : " "} ${entry.time.slice(11, 23)}`,
-    placeOf(entry),
-    entry.context === "nearby" ? entry.kind : (entry.context ?? entry.kind),
-    clipped(whoOf(entry), maxActorLength),
-  ]);
-  const widths = [0, 1, 2, 3].map((column) =>
-    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  const lines = [plain([record, ...workloads.map(pathOf)].join("  "))];
+  const rows = aligned(
+    entries.map((entry) => [
+      `${entry.failed ? "!" : entry.context ? "~" : " "} ${entry.time.slice(11, 23)}`,
+      placeOf(entry),
+      entry.context === "nearby" ? entry.kind : (entry.context ?? entry.kind),
+      clipped(whoOf(entry), maxActorLength),
+    ]),
   );
-  let day = "";
   for (const [index, entry] of entries.entries()) {
-    if (!entry.time.startsWith(day) || !day) {
-      day = entry.time.slice(0, 10);
-      lines.push("", `${day} UTC`);
-    }
-    const cells = (rows[index] ?? []).map((cell, column) => cell.padEnd(widths[column] ?? 0));
-    lines.push([...cells, sayingOf(entry)].join("  "));
+    const day = entry.time.slice(0, 10);
+    if (!entries[index - 1]?.time.startsWith(day)) lines.push("", `${day} UTC`);
+    lines.push(`${rows[index]}  ${sayingOf(entry)}`);
   }
   if (entries.length === 0) return `${lines[0]}\n\nNothing passes these filters.`;
   const legend = [

@@ -101,9 +101,7 @@ export function scanning(read: () => Batches): EventStore {
     const found = new Map<string, LoggedEvent>();
     for await (const batch of read()) {
       for (const event of batch) {
-        if (!matches(event)) continue;
-        const key = `${event.stream} ${event.id}`;
-        if (!found.has(key)) found.set(key, event);
+        if (matches(event)) found.getOrInsert(`${event.stream} ${event.id}`, event);
       }
     }
     const events = [...found.values()].filter(({ time }) => time >= since && time < until);

@@ -76,13 +76,13 @@ describe("masks and backups", () => {
     const watching = on.admin.watch("notes/a", { after: "0", refusals: true });
     const reads = await Promise.all([
       on.admin.get("notes/a"),
-      collect(on.admin.list("notes")),
-      collect(on.admin.history("notes/a")),
-      collect(on.admin.history("brief/gone")),
+      Array.fromAsync(on.admin.list("notes")),
+      Array.fromAsync(on.admin.history("notes/a")),
+      Array.fromAsync(on.admin.history("brief/gone")),
       collect(watching, 3),
       on.admin.call({ path: "/v1/records/notes/a/past?at=9999" }),
       on.admin.call({ path: "/v1/timeline/notes/a" }),
-      collect(on.admin.replay()),
+      Array.fromAsync(on.admin.replay()),
       on.call("admin", "GET", "/v1/export"),
       on.rows("select 1").then(() => everyTable(on)),
     ]);
@@ -167,7 +167,7 @@ describe("masks and backups", () => {
 
     it("holds through a restart and a rebuild", async () => {
       await stack.restart();
-      await collect(stack.admin.rebuild());
+      await Array.fromAsync(stack.admin.rebuild());
       assert.deepEqual(await everyRead(stack), Array(10).fill(false));
     });
   });
@@ -190,7 +190,7 @@ describe("masks and backups", () => {
       );
       await reactor.stop();
       await page(log, "unread");
-      events = await collect(stack.admin.replay());
+      events = await Array.fromAsync(stack.admin.replay());
       assert.equal((await fleetlog(stack, ["export", "-o", backup])).code, 0);
       target = await startFleet(defer);
       await target.addKeys("newcomer");
@@ -214,7 +214,7 @@ describe("masks and backups", () => {
       await pager(target.host.runtime.log, async ({ key }) => void paged.push(key));
       assert.equal(JSON.parse((await importInto(target.nats, backup)).stdout).effects_given_up, 1);
       await serving(target);
-      const restored = await collect(target.admin.replay());
+      const restored = await Array.fromAsync(target.admin.replay());
       const known = new Set(events.map(({ id }) => id));
       assert.deepEqual(
         restored.filter(({ id }) => known.has(id)),
@@ -252,7 +252,7 @@ describe("masks and backups", () => {
       assert.equal((await target.as("newcomer").whoami()).identity, "apikey:newcomer");
       await clusterEvent(target, "shop/fresh-0", "OOMKilled", "out of memory");
       await eventually(async () =>
-        assert.equal((await collect(target.admin.list("incidents"))).length, 2),
+        assert.equal((await Array.fromAsync(target.admin.list("incidents"))).length, 2),
       );
     });
 
@@ -274,7 +274,7 @@ describe("masks and backups", () => {
       const log = await openLog(defer, nats.url);
       const file = new ExportFile(backup);
       async function* half() {
-        yield (await collect(file.items())).flat().slice(0, 20);
+        yield (await Array.fromAsync(file.items())).flat().slice(0, 20);
         throw new Error("killed");
       }
       const { header } = await file.check();
@@ -295,7 +295,9 @@ describe("masks and backups", () => {
       Object.assign(header.streams.CHAT, { first: header.streams.CHAT.last + 1 });
       const expired = ({ stream, sequence }) =>
         stream === "CHAT" || (stream === "CLUSTER" && sequence < 4);
-      const items = [(await collect(file.items())).flat().filter(([item]) => !expired(item))];
+      const items = [
+        (await Array.fromAsync(file.items())).flat().filter(([item]) => !expired(item)),
+      ];
       await importLog({ url: to.url, replicas: 1, streams: {} }, logger, { header, items });
       const log = await openLog(defer, to.url);
       for (const stream of ["CLUSTER", "CHAT"]) {
@@ -322,7 +324,7 @@ describe("masks and backups", () => {
           ({ id, summary }) => [id, summary],
         );
       assert.deepEqual(await told(laptop), await told(stack));
-      assert.deepEqual(await collect(laptop.admin.list("incidents")), [
+      assert.deepEqual(await Array.fromAsync(laptop.admin.list("incidents")), [
         await stack.admin.get(record),
       ]);
     });

@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { postgresStore } from "../../../services/forensics/timeline/postgres.ts";
 import { packagePath } from "../../../services/runtime/package.ts";
-import { collect } from "../../../tools/cli/output.ts";
 import { Client } from "../../../tools/client/index.ts";
 import { Offline } from "../../../tools/forensics/offline.ts";
 import { runCommand } from "../../support/cli.ts";
@@ -238,7 +237,7 @@ describe("after an incident", () => {
       for (const field of ["open", "closed"])
         await stack.write("detector", "mixed/a", set(field, "x"));
       const { body } = await stack.call("operator", "GET", "/v1/records/mixed/a/past?at=999");
-      const [visible] = await collect(stack.as("operator").history("mixed/a"));
+      const [visible] = await Array.fromAsync(stack.as("operator").history("mixed/a"));
       assert.deepEqual(
         [Object.keys(body.fields), body.as_of.position],
         [["open"], visible.position],
@@ -269,7 +268,7 @@ describe("after an incident", () => {
         assert.deepEqual(json(await offline.past(record, position)), past, name);
         assert.deepEqual(
           json(await offline.history(record)),
-          await collect(stack.admin.history(record)),
+          await Array.fromAsync(stack.admin.history(record)),
         );
         if (name.startsWith("range")) continue;
         const { entries } = await timeline({ all: true });
@@ -307,12 +306,12 @@ describe("after an incident", () => {
       assert.equal((await events.next()).value.data.value, "old");
       await stack.write("detector", name, append("symptoms", "new"));
       assert.deepEqual(
-        (await collect(events)).map(({ data }) => data.value),
+        (await Array.fromAsync(events)).map(({ data }) => data.value),
         ["new"],
       );
       assert.deepEqual(
-        await collect(stack.admin.replay({ record, speed: 50 })),
-        await collect(stack.admin.replay({ record })),
+        await Array.fromAsync(stack.admin.replay({ record, speed: 50 })),
+        await Array.fromAsync(stack.admin.replay({ record })),
       );
     });
 

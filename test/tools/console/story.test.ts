@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { collect } from "../../../tools/cli/output.ts";
 import { explain } from "../../../tools/console/app/record/explain.ts";
 import { HistoryReader } from "../../../tools/console/app/record/history.ts";
 import { Story } from "../../../tools/console/app/record/story.ts";
@@ -21,7 +20,7 @@ describe("the console's account of a record", () => {
     const record = `plays/r${++serial}`;
     for (const write of [note("start"), ...writes]) await stack.write("writer", record, write);
     const { entries } = (await stack.call("admin", "GET", `/v1/timeline/${record}`)).body;
-    const history = await collect(stack.admin.history(record));
+    const history = await Array.fromAsync(stack.admin.history(record));
     return [new Story(record, entries), new Story(record, new HistoryReader(record).read(history))];
   }
 

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { generateKeyPair } from "jose";
-import { collect } from "../../../../tools/cli/output.ts";
 import { eventually } from "../../../support/eventually.ts";
 import { OidcProvider } from "../../../support/oidc.ts";
 import { cleanup } from "../../../support/servers.ts";
@@ -48,7 +47,7 @@ describe("signing in to the console", () => {
     const { token } = (await post(other, "oidc/finish", await visit(oncall))).body;
     const person = { identity: "user:oncall@example.com", grants: ["operate"] };
     for (const host of [stack, other]) assert.deepEqual((await whoami(host, token)).body, person);
-    assert.ok(!JSON.stringify(await collect(stack.admin.replay())).includes(token));
+    assert.ok(!JSON.stringify(await Array.fromAsync(stack.admin.replay())).includes(token));
     assert.equal((await request(stack.url, token, "DELETE", "/console/auth/session")).status, 200);
     await eventually(async () => assert.equal((await whoami(other, token)).status, 401));
   });
