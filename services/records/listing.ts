@@ -1,8 +1,9 @@
+import { LRUCache } from "lru-cache";
 import sortedBtree from "sorted-btree";
 import { FleetlogError } from "../../schemas/errors.ts";
 import { own } from "../../schemas/json.ts";
 import { splitRecord } from "../../schemas/names.ts";
-import { recordArchived, recordWritten } from "../../schemas/record-events.ts";
+import { type RecordEvent, recordArchived, recordWritten } from "../../schemas/record-events.ts";
 import type { RecordPage } from "../../schemas/record-views.ts";
 import type { Classes } from "./kind.ts";
 import type { Rights } from "./rights.ts";
@@ -14,6 +15,10 @@ type SortedIds = InstanceType<typeof BTree<string, null>>;
 
 export const maxPageBytes = 8 * 1024 * 1024;
 
+/** For each class. A filter that is too long to keep is looked for again on every page. */
+const maxSelections = 32;
+const maxKeptFilterLength = 4096;
+
 export interface ListQuery {
   /** By field: the values, as text, of which it must have one. */
   filters: Record<string, readonly string[]>;
@@ -21,8 +26,19 @@ export interface ListQuery {
   limit: number;
 }
 
-/** A task is `claimed` or `unclaimed`. Numbers and booleans match as they are written. */
-function filterOf(field: string, wanted: readonly string[], rights: Rights) {
+interface Filter {
+  field: string;
+  isTask: boolean;
+  wanted: readonly string[];
+}
+
+/** The live records that pass some filters. */
+interface Selection {
+  filters: Filter[];
+  ids: SortedIds;
+}
+
+function filterOf(field: string, wanted: readonly string[], rights: Rights): Filter {
   const spec = own(rights.spec.fields, field);
   if (!spec || !rights.mayRead(field)) {
     const { error, message } = rights.denial(field, "read");
@@ -34,26 +50,45 @@ function filterOf(field: string, wanted: readonly string[], rights: Rights) {
       `${field} is of type ${spec.type}, which has no filter`,
     );
   }
-  return (record: RecordState) => {
-    const state = fieldOf(record, field);
-    if (spec.type === "task") return wanted.includes(state?.lease ? "claimed" : "unclaimed");
-    const value = state?.value;
-    return value !== undefined && typeof value !== "object" && wanted.includes(String(value));
-  };
+  return { field, isTask: spec.type === "task", wanted };
 }
 
-/** Lists live records by id. A class's ids are put in order when it is first listed. */
+/** A task is `claimed` or `unclaimed`. Numbers and booleans match as they are written. */
+function isSelected(record: RecordState | undefined, filters: Filter[]): boolean {
+  if (!record || record.archived) return false;
+  return filters.every(({ field, isTask, wanted }) => {
+    const state = fieldOf(record, field);
+    if (isTask) return wanted.includes(state?.lease ? "claimed" : "unclaimed");
+    const value = state?.value;
+    return value !== undefined && typeof value !== "object" && wanted.includes(String(value));
+  });
+}
+
+function follow({ filters, ids }: Selection, event: RecordEvent, state: ClassState): void {
+  if (event.type === recordArchived) ids.delete(splitRecord(event.record).id);
+  if (event.type !== recordWritten) return;
+  if (!event.data.starts && !filters.some(({ field }) => field === event.data.field)) return;
+  const { id } = splitRecord(event.record);
+  if (isSelected(state.records.get(id), filters)) ids.set(id, null);
+  else ids.delete(id);
+}
+
+/**
+ * Lists live records by id. The first use of a filter looks through the class. What it selects is
+ * then kept current, so that a page costs only what it holds.
+ */
 export class Listing {
-  readonly #ids = new Map<string, SortedIds>();
+  /** By class, and by filters. */
+  readonly #selections = new Map<string, LRUCache<string, Selection>>();
 
   constructor(classes: Classes) {
-    classes.on("reset", () => this.#ids.clear());
+    classes.on("reset", () => this.#selections.clear());
     classes.on("commit", (name, _sequence, events) => {
-      const ids = this.#ids.get(name);
-      for (const event of ids ? events : []) {
-        if (event?.type === recordArchived) ids?.delete(splitRecord(event.record).id);
-        if (event?.type !== recordWritten || !event.data.starts) continue;
-        ids?.set(splitRecord(event.record).id, null);
+      const kept = this.#selections.get(name);
+      const state = kept && classes.peek(name)?.state;
+      if (!state) return;
+      for (const selection of kept.values()) {
+        for (const event of events) if (event) follow(selection, event, state);
       }
     });
   }
@@ -65,9 +100,9 @@ export class Listing {
     const page: RecordPage = { records: [], next: null };
     let bytes = 0;
     let last = query.after ?? "";
-    for (const id of this.#idsOf(name, state).keys(last)) {
+    for (const id of this.#idsOf(name, state, filters).keys(last)) {
       const record = state.records.get(id);
-      if (id === query.after || !record || !filters.every((matches) => matches(record))) continue;
+      if (id === query.after || !record) continue;
       if (page.records.length === query.limit || bytes > maxPageBytes)
         return { ...page, next: last };
       page.records.push(recordView(`${name}/${id}`, record, rights));
@@ -79,13 +114,17 @@ export class Listing {
     return page;
   }
 
-  #idsOf(name: string, state: ClassState): SortedIds {
-    let ids = this.#ids.get(name);
-    if (!ids) {
-      ids = new BTree<string, null>(undefined, (a, b) => (a < b ? -1 : a > b ? 1 : 0));
-      for (const [id, record] of state.records) if (!record.archived) ids.set(id, null);
-      this.#ids.set(name, ids);
-    }
+  #idsOf(name: string, state: ClassState, filters: Filter[]): SortedIds {
+    const kept = this.#selections.getOrInsertComputed(
+      name,
+      () => new LRUCache({ max: maxSelections }),
+    );
+    const key = JSON.stringify(filters);
+    const known = kept.get(key);
+    if (known) return known.ids;
+    const ids = new BTree<string, null>(undefined, (a, b) => (a < b ? -1 : a > b ? 1 : 0));
+    for (const [id, record] of state.records) if (isSelected(record, filters)) ids.set(id, null);
+    if (key.length <= maxKeptFilterLength) kept.set(key, { filters, ids });
     return ids;
   }
 }
