@@ -7,6 +7,7 @@ import { brokerBench } from "./broker.ts";
 import { consoleBench } from "./console.ts";
 import { forensicsBench } from "./forensics.ts";
 import { gitopsBench } from "./gitops.ts";
+import { growth } from "./growth.ts";
 import { limitsBench } from "./limits.ts";
 import { replicas } from "./replicas.ts";
 import { atScale } from "./scale.ts";
@@ -34,6 +35,7 @@ const benchmarks = {
   forensics: forensicsBench,
   console: consoleBench,
   limits: limitsBench,
+  growth,
 };
 
 await new Command("npm run bench --")
