@@ -246,5 +246,5 @@ const changes: Feature[] = [
   ["A2A send", "constant", (_, n) => ({ HTTP: ["/a2a", a2aMessage(`c${n}`)] })],
 ];
 
-/** What changes the size comes last. */
-export const features = [...readings, ...queries, ...changes];
+/** The readings come first, since they count on the long record's last entry. */
+export const features = [...readings, ...changes, ...queries];

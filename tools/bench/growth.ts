@@ -2,6 +2,7 @@ import { mkdtempDisposable, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import { messageOf } from "../../schemas/errors.ts";
 import { table } from "../cli/output.ts";
 import { features } from "./growth-features.ts";
 import { fill, usual } from "./growth-fleet.ts";
@@ -49,6 +50,12 @@ async function cellOf(sides: Side[], feature: (typeof features)[number], way: Wa
   return `${shown(small)} ${shown(large)} ${(large / small).toFixed(1)}x${mark}`;
 }
 
+function failed(error: unknown): string {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+  return "failed";
+}
+
 async function measure(small: Subject, large: Subject): Promise<void> {
   await using cleanup = new AsyncDisposableStack();
   const empty = await residentMiB(small.dev.pid);
@@ -57,7 +64,7 @@ async function measure(small: Subject, large: Subject): Promise<void> {
   for (const feature of features) {
     const cells = [];
     for (const [index, way] of wayNames.entries())
-      cells.push(await cellOf(sides, feature, way, index * rounds.most));
+      cells.push(await cellOf(sides, feature, way, index * rounds.most).catch(failed));
     rows.push([feature[0], feature[1], ...cells]);
   }
   console.log(table(["feature", "job", ...wayNames], rows));
