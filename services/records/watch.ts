@@ -57,6 +57,8 @@ export class Watches {
   readonly #listeners = new Map<string, Set<Listener>>();
   readonly #open = new Set<ServerResponse>();
   readonly #catchingUp = pLimit(8);
+  /** Those that arrive together are all accepted before any of them is open. */
+  #accepted = 0;
 
   constructor(private readonly records: Records) {
     // Clients come back with their last position, which is then checked against the new state.
@@ -81,14 +83,15 @@ export class Watches {
     });
   }
 
-  /** Throws what the caller should be told. Otherwise it gives the function that streams. */
+  /** Throws what the caller should be told. Otherwise what it gives must be called, to stream. */
   async accept(watch: Watch) {
     const { sequence } = await this.records.open(watch.className, watch.caller);
-    if (this.#open.size >= maxWatchers) throw new FleetlogError("OVERLOADED", "too many watchers");
+    if (this.#accepted >= maxWatchers) throw new FleetlogError("OVERLOADED", "too many watchers");
     if (watch.after && watch.after.sequence > sequence) {
       const message = `the class ends at ${sequence}, before that position; read it again`;
       throw new FleetlogError("INVALID_REQUEST", message);
     }
+    this.#accepted += 1;
     return async (response: ServerResponse, ended: AbortSignal) => {
       // Unchunked, a change is one write to the socket.
       response.removeHeader("transfer-encoding");
@@ -114,6 +117,7 @@ export class Watches {
       } finally {
         clearInterval(heartbeat);
         this.#open.delete(response);
+        this.#accepted -= 1;
       }
     };
   }

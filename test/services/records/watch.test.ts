@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { get } from "node:http";
+import { EventEmitter, once } from "node:events";
+import { get, IncomingMessage, ServerResponse } from "node:http";
 import { createInterface } from "node:readline";
+import { Watches } from "../../../services/records/watch.ts";
 import { collect } from "../../../tools/cli/output.ts";
 import { times } from "../../support/eventually.ts";
 import { cleanup } from "../../support/servers.ts";
@@ -96,5 +97,18 @@ describe("watching records", () => {
   it("refuses a position that the log has not reached", async () => {
     const { status, body } = await stack.call("operator", "GET", "/v1/watch/incidents?after=999.0");
     assert.deepEqual([status, body.error], [400, "INVALID_REQUEST"]);
+  });
+});
+
+describe("the limit on watchers", () => {
+  it("holds for those that arrive together, and has room again when one ends", async () => {
+    const classes = Object.assign(new EventEmitter(), { peek() {} });
+    const watches = new Watches({ classes, open: async () => ({ sequence: 1 }) });
+    const accept = (count) =>
+      Promise.all(times(count, () => watches.accept({}).catch(({ code }) => code)));
+    const streams = await accept(10_001);
+    assert.equal(streams.indexOf("OVERLOADED"), 10_000);
+    await streams[0](new ServerResponse(new IncomingMessage()), AbortSignal.abort());
+    assert.equal((await accept(2)).indexOf("OVERLOADED"), 1);
   });
 });
