@@ -5,7 +5,7 @@ import { Client } from "../../tools/client/index.ts";
 import { Launched } from "../../tools/dev/launch.ts";
 import { audit, documentOf, manual, stream } from "../support/audit/documents.ts";
 import { puppetPrograms } from "../support/broker.ts";
-import { chatFile } from "../support/chat/gateway.ts";
+import { chatFile, startWorker } from "../support/chat/gateway.ts";
 import { times } from "../support/eventually.ts";
 import { startGithub } from "../support/github/index.ts";
 import { cleanup, testDatabase, testNats } from "../support/servers.ts";
@@ -77,6 +77,7 @@ describe(`one process with every service and a heap of ${heapMiB} MiB`, () => {
       FLEETLOG_ADMIN_KEY: adminKey,
       GITHUB_WEBHOOK_SECRET: webhookSecret,
       ...(await puppetPrograms(defer)).env,
+      FLEETLOG_CHAT: await chatFile(defer, { executor: { bus: "worker" } }),
       FLEETLOG_AUDITS: await chatFile(defer, { streams: { [id]: settings } }),
     };
     defer(() => server.stop("SIGKILL"));
@@ -198,6 +199,52 @@ describe(`one process with every service and a heap of ${heapMiB} MiB`, () => {
     assert.equal((await rowsOf(60, MiB)).body.rows.length, 60);
     for (const answer of [await rowsOf(2000, MiB), await rowsOf(1, 600 * MiB)])
       assert.ok(answer.body.truncated || answer.status === 413, `${answer.status}`);
+  });
+
+  it("takes 64 queries at once, and refuses the rest of 1,000", async () => {
+    const statusesOf = async (count) => {
+      const answers = await Promise.all(times(count, () => sql("select 1")));
+      return new Set(answers.map(({ status }) => status));
+    };
+    assert.deepEqual(await statusesOf(64), new Set([200]));
+    assert.deepEqual(await statusesOf(1000), new Set([200, 429]));
+  });
+
+  it("passes on the largest layout, and only the text beside a far larger one", async () => {
+    const layoutOf = (factor) => {
+      const many = (count, make) => times(count * factor, make);
+      const cells = (length) => times(10, () => text(length));
+      const table = { columns: cells(40), rows: many(50, () => cells(200)) };
+      const item = { title: text(256), status: "pending", note: text(300), result: text(256) };
+      const steps = times(6, () => text(300));
+      return {
+        ...{ headline: text(150), note: text(300), detail: text(2000) },
+        rows: many(20, () => ({ text: text(300), detail: text(300) })),
+        after: many(5, () => text(300)),
+        fold: { title: text(40), text: text(12_000), table },
+        choices: many(10, () => ({ text: text(75), reply: text(400) })),
+        links: many(10, () => ({ text: text(75), url: `https://a.example/${text(2982)}` })),
+        plan: { title: text(256), items: many(20, (n) => ({ id: `${n}`, steps, ...item })) },
+      };
+    };
+    startWorker(defer, env.NATS_URL, (job) => ({
+      text: "beside",
+      structured: layoutOf(Number(job.text) || 0),
+    }));
+    const partsAt = async (factor) => {
+      const parts = [{ text: `${factor}` }];
+      const message = { messageId: `m${++serial}`, role: "ROLE_USER", parts };
+      const headers = { "a2a-version": "1.0", "content-type": "application/json" };
+      const call = { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message } };
+      const { body } = await request(url, adminKey, "POST", "/a2a", call, headers);
+      return body.result.task.artifacts[0].parts;
+    };
+    assert.deepEqual(await partsAt(1), [
+      { text: "beside" },
+      { data: { schema: "kube-agents.chat/v1", ...layoutOf(1) } },
+    ]);
+    assert.deepEqual(await partsAt(2), [{ text: "beside" }]);
+    assert.deepEqual(await partsAt(100), [{ text: "beside … (cut short)" }]);
   });
 
   it("takes 1,200 tool calls a minute from one identity, and no more", async () => {

@@ -379,6 +379,16 @@ describe("deciding record writes", () => {
       );
     });
 
+    it("remembers a key until its caller has used 100,000 newer ones", () => {
+      const bench = given(symptom("x", "first"), symptom("y", "second"));
+      // In place of making the writes.
+      bench.state.keysUsed.set("apikey:detector", 1 + 100_000);
+      assert.equal(bench.write(...symptom("y", "second")), "symptoms@2");
+      classKind.compact(bench.state, bench.time);
+      assert.deepEqual([...bench.state.remembered.keys()], ["second\napikey:detector"]);
+      assert.equal(bench.write(...symptom("x", "first")), "symptoms@3");
+    });
+
     it("drops only expired keys from memory", () => {
       const bench = given(symptom("x", "old")).wait(80_000).given(symptom("y", "new")).wait(10_000);
       classKind.compact(bench.state, bench.time);
