@@ -50,14 +50,6 @@ export async function testPostgres(defer) {
   return postgres;
 }
 
-const sharedSteps = [];
-let shared;
-let databases = 0;
-
-export async function stopSharedPostgres() {
-  for (const step of sharedSteps.splice(0).reverse()) await step();
-}
-
 export async function query(url, text, values?) {
   const client = new pg.Client(url);
   await client.connect();
@@ -68,13 +60,15 @@ export async function query(url, text, values?) {
   }
 }
 
+let databases = 0;
+
 /** An empty database, owned by a role that is not a superuser, as on a managed Postgres. */
 export async function testDatabase() {
-  shared ??= await testPostgres((step) => sharedSteps.push(step));
-  const name = `test_${++databases}`;
-  const url = new URL(shared.url);
-  await query(shared.url, `CREATE ROLE ${name} LOGIN CREATEROLE PASSWORD '${url.password}'`);
-  await query(shared.url, `CREATE DATABASE ${name} OWNER ${name}`);
+  const server = process.env.TEST_POSTGRES_URL;
+  const name = `test_${process.pid}_${++databases}`;
+  const url = new URL(server);
+  await query(server, `CREATE ROLE ${name} LOGIN CREATEROLE PASSWORD '${url.password}'`);
+  await query(server, `CREATE DATABASE ${name} OWNER ${name}`);
   return Object.assign(url, { username: name, pathname: name }).href;
 }
 

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { request as httpRequest } from "node:http";
-import { collect } from "../../../tools/cli/output.ts";
-import { Launched } from "../../../tools/dev/launch.ts";
-import { eventually, times } from "../../support/eventually.ts";
-import { cleanup, query, testPostgres } from "../../support/servers.ts";
-import { append } from "../../support/specification.ts";
-import { allServices, deliver, request, startStack } from "../../support/stack.ts";
+import { collect } from "../../tools/cli/output.ts";
+import { Launched } from "../../tools/dev/launch.ts";
+import { eventually, times } from "../support/eventually.ts";
+import { cleanup, query, testPostgres } from "../support/servers.ts";
+import { append } from "../support/specification.ts";
+import { allServices, deliver, request, startStack } from "../support/stack.ts";
 
 describe("outages", () => {
   const defer = cleanup();
