@@ -26,6 +26,7 @@ export class Aggregates<
   Result,
 > extends EventEmitter<TailEvents<F>> {
   readonly #tail: Tail<State, F>;
+  #named: { name?: string; subject: string } = { subject: "" };
   readonly #commits = new Batcher<Waiting<Command>, Result>((subject, waiting) =>
     this.#startCommit(subject, waiting),
   );
@@ -43,7 +44,10 @@ export class Aggregates<
   }
 
   subjectOf(name: string): string {
-    return `${this.kind.prefix}.${subjectToken(name)}`;
+    // A string made anew is hashed anew at each look-up, and requests mostly name the same one.
+    if (name !== this.#named.name)
+      this.#named = { name, subject: `${this.kind.prefix}.${subjectToken(name)}` };
+    return this.#named.subject;
   }
 
   /** Whether the state has caught up with the log on the present connection. */

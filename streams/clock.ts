@@ -16,9 +16,13 @@ export class Clock {
    * Vouches for the clock as it was at the call, so read the time just before: it may jump again
    * while the server is asked, which happens only when the last answer no longer fits.
    */
-  async check(): Promise<void> {
+  check(): Promise<void> | undefined {
     const ownOffsetMs = Date.now() - performance.now();
-    if (Math.abs(ownOffsetMs - this.#offsetMs) <= maxSkewMs) return;
+    const fits = Math.abs(ownOffsetMs - this.#offsetMs) <= maxSkewMs;
+    return fits ? undefined : this.#askServer(ownOffsetMs);
+  }
+
+  async #askServer(ownOffsetMs: number): Promise<void> {
     this.#offsetMs = (await this.#serverTimeMs()) - performance.now();
     const skewMs = ownOffsetMs - this.#offsetMs;
     if (Math.abs(skewMs) <= maxSkewMs) return;

@@ -9,6 +9,7 @@ import {
 import type { Logger } from "pino";
 import type { StreamName } from "../schemas/envelope.ts";
 import { FleetlogError, messageOf } from "../schemas/errors.ts";
+import { Asker } from "./asker.ts";
 import { Clock } from "./clock.ts";
 import { type Access, connectTo, requestTimeoutMs, serversOf } from "./connection.ts";
 import { ensureStores, type StreamOptions, storeNames } from "./definitions.ts";
@@ -23,6 +24,7 @@ export { minServerVersion } from "./hazards.ts";
 /** One unbroken stretch of connection. What was learned in it is checked again in the next. */
 export interface Session {
   connection: NatsConnection;
+  asker: Asker;
   client: JetStreamClient;
   manager: JetStreamManager;
   payloads: ObjectStore;
@@ -154,6 +156,7 @@ async function openSession(
   const payloads = guest ? undefined : await ensureStores(connection, manager, options);
   return {
     connection,
+    asker: new Asker(connection, options.inboxPrefix),
     client,
     manager,
     clock,

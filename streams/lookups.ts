@@ -1,6 +1,7 @@
-import type { MsgRequest, StoredMsg } from "nats";
+import { MsgHdrsImpl, type MsgRequest } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
 import { commitIdHeader } from "./commit.ts";
+import { requestTimeoutMs } from "./connection.ts";
 import { logIdKey } from "./definitions.ts";
 import { apiCodes, hasApiCode, unavailable } from "./failures.ts";
 import type { Log } from "./log.ts";
@@ -31,22 +32,37 @@ export async function headOf(log: Log, stream: StreamName): Promise<Head> {
   return imported === undefined ? head : { ...head, imported: Number(imported) };
 }
 
-export async function getMessage(
-  log: Log,
-  stream: string,
-  request: MsgRequest,
-): Promise<StoredMsg | undefined> {
+/** As JetStream sends it, in base64. */
+interface Found {
+  subject: string;
+  seq: number;
+  hdrs?: string;
+  data?: string;
+}
+
+async function find(log: Log, stream: string, request: MsgRequest): Promise<Found | undefined> {
   try {
-    return await log.session.manager.streams.getMessage(stream, request);
+    const subject = `$JS.API.STREAM.MSG.GET.${stream}`;
+    const { asker } = log.session;
+    const asked = asker.ask<{ message: Found }>(subject, JSON.stringify(request), requestTimeoutMs);
+    return (await asked).message;
   } catch (error) {
     if (hasApiCode(error, apiCodes.noMessage)) return undefined;
     throw unavailable(error);
   }
 }
 
+export async function getMessage(log: Log, stream: string, request: MsgRequest) {
+  const found = await find(log, stream, request);
+  if (!found) return undefined;
+  const { subject, seq: sequence, hdrs, data = "" } = found;
+  const headers = hdrs ? MsgHdrsImpl.decode(Buffer.from(hdrs, "base64")) : undefined;
+  return { subject, sequence, headers, data: Buffer.from(data, "base64") };
+}
+
 /** Zero when the subject, which may hold wildcards, has no commit. */
 export async function lastSequence(log: Log, stream: StreamName, subject: string) {
-  return (await getMessage(log, stream, { last_by_subj: subject }))?.seq ?? 0;
+  return (await find(log, stream, { last_by_subj: subject }))?.seq ?? 0;
 }
 
 /** How far something derived from a stream has got, and in which log. */
@@ -66,7 +82,7 @@ export async function whyDiverged(log: Log, stream: StreamName, cursor: Cursor) 
   }
   // A commit that has expired cannot be compared.
   const commit = await getMessage(log, stream, { seq: cursor.sequence });
-  if (commit && commit.header.get(commitIdHeader) !== cursor.commitId) {
+  if (commit && commit.headers?.get(commitIdHeader) !== cursor.commitId) {
     return `${stream} commit ${cursor.sequence} is not the one that it was made from`;
   }
   return undefined;

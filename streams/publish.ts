@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ErrorCode, headers, NatsError } from "nats";
+import { ErrorCode, headers, NatsError, type PubAck } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
 import { FleetlogError } from "../schemas/errors.ts";
 import { commitIdHeader } from "./commit.ts";
@@ -39,13 +39,17 @@ export function outcomeUnknown(cause?: unknown): FleetlogError {
  */
 export async function publish(log: Log, commit: Outgoing): Promise<Published> {
   const startMs = performance.now();
-  await log.session.clock.check();
+  // Usually nothing is awaited, so this commit is on its way before the last one's callers hear.
+  const checking = log.session.clock.check();
+  if (checking) await checking;
   const body = Buffer.from(`[${commit.events.join(",")}]`);
-  await takeRoom(log.session, commit.stream, body.length);
+  const measuring = takeRoom(log.session, commit.stream, body.length);
+  if (measuring) await measuring;
   let unanswered = false;
   for (;;) {
     try {
-      const sequence = await attempt(log, commit, body);
+      const { seq: sequence } = await attempt(log, commit, body);
+      if (!(sequence > 0)) throw new Error("the acknowledgement has no sequence");
       const seconds = (performance.now() - startMs) / 1000;
       log.emit("committed", { stream: commit.stream, events: commit.events.length, seconds });
       return { sequence };
@@ -64,15 +68,12 @@ export async function publish(log: Log, commit: Outgoing): Promise<Published> {
   }
 }
 
-async function attempt(log: Log, commit: Outgoing, body: Buffer): Promise<number> {
+function attempt(log: Log, { id, subject, expectedSequence }: Outgoing, body: Buffer) {
   const header = headers();
-  header.set(commitIdHeader, commit.id);
-  const ack = await log.session.client.publish(commit.subject, body, {
-    headers: header,
-    timeout: attemptTimeoutMs,
-    expect: { lastSubjectSequence: commit.expectedSequence },
-  });
-  return ack.seq;
+  header.set(commitIdHeader, id);
+  if (expectedSequence !== undefined)
+    header.set("Nats-Expected-Last-Subject-Sequence", String(expectedSequence));
+  return log.session.asker.ask<PubAck>(subject, body, attemptTimeoutMs, header);
 }
 
 /** Whether this attempt is known not to have been stored. */

@@ -1,4 +1,3 @@
-import type { StoredMsg } from "nats";
 import type { StreamName } from "../schemas/envelope.ts";
 import { Commit, type Message } from "./commit.ts";
 import type { Log } from "./log.ts";
@@ -25,15 +24,7 @@ export async function* readCommits(
 
 export async function getCommit(log: Log, stream: StreamName, sequence: number) {
   const stored = await getMessage(log, stream, { seq: sequence });
-  if (!stored) return undefined;
-  const {
-    subject,
-    header: headers,
-    smr,
-  } = stored as StoredMsg & { smr: { message: { data?: string } } };
-  // The client's own `data` decodes the base64 a byte at a time.
-  const data = Buffer.from(smr.message.data ?? "", "base64");
-  return commitOf(log, stream, sequence, { subject, data, headers });
+  return stored && commitOf(log, stream, sequence, stored);
 }
 
 /** For a reader that has a consumer of its own. */

@@ -25,7 +25,8 @@ export class Shelf<Value> {
   async get(key: readonly string[]): Promise<Value | undefined> {
     const request = { last_by_subj: this.#subject(key) };
     const message = await getMessage(this.log, indexStore.name, request);
-    const entry = message?.json<{ data?: Value; dataref?: string }>();
+    const entry: { data?: Value; dataref?: string } | undefined =
+      message && JSON.parse(message.data.toString());
     return entry?.dataref ? ((await loadPayload(this.log, entry.dataref)) as Value) : entry?.data;
   }
 

@@ -104,13 +104,13 @@ export class Snapshots {
     const message = await getMessage(this.log, snapshotStore.name, request);
     if (!message) return { sequence: 0 };
     const manifest = await Promise.resolve(message)
-      .then(() => Manifest.parse(message.json()))
+      .then(() => Manifest.parse(JSON.parse(message.data.toString())))
       .catch(() => undefined);
     const usable =
       manifest?.stateVersion === this.kind.stateVersion &&
       manifest.masked >= masked &&
       !(await whyDiverged(this.log, this.kind.stream, manifest.cursor));
-    return { sequence: message.seq, manifest: usable ? manifest : undefined };
+    return { sequence: message.sequence, manifest: usable ? manifest : undefined };
   }
 
   async #read({ id, first, last, cursor, after, masked, checksum }: Manifest): Promise<Snapshot> {

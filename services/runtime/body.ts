@@ -80,7 +80,7 @@ export function parseJson(text: string): unknown {
   if (text.length > maxJsonValues && hasTooManyValues(text))
     throw new FleetlogError("TOO_LARGE", `the body has over ${maxJsonValues} values`);
   try {
-    return JSON.parse(text.replace(/^\ufeff/, ""));
+    return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text);
   } catch (error) {
     throw new FleetlogError("INVALID_REQUEST", `the body is not JSON: ${messageOf(error)}`);
   }

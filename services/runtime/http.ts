@@ -115,12 +115,23 @@ function readBodies(http: FastifyInstance): void {
 function authenticate(http: FastifyInstance, identity: Identity): void {
   http.decorateRequest("caller");
   http.decorateRequest("response");
-  http.addHook("onRequest", async (request, reply) => {
+  http.addHook("onRequest", (request, reply, done) => {
     request.response = reply.raw;
     const { access } = request.routeOptions.config;
-    if (access === "public") return;
-    request.caller = await identity.authenticate(request.headers.authorization);
-    if (access) requireGrant(request.caller, access);
+    if (access === "public") return done();
+    const admit = (caller: Caller) => {
+      request.caller = caller;
+      if (access) requireGrant(caller, access);
+    };
+    const { authorization } = request.headers;
+    const known = identity.recognise(authorization);
+    if (!known)
+      return void identity
+        .authenticate(authorization)
+        .then(admit)
+        .then(() => done(), done);
+    admit(known);
+    done();
   });
 }
 

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Config } from "../../schemas/config.ts";
 import type { Origin } from "../../schemas/envelope.ts";
 import { FleetlogError } from "../../schemas/errors.ts";
@@ -41,7 +42,7 @@ export class Identity {
   readonly #keys;
   /** By hash: callers whose tokens are not in the log. */
   readonly #unlogged = new Map<string, Caller>();
-
+  readonly #recent = new LRUCache<string, Caller>({ max: 1024 });
   readonly #reviewer: TokenReviewer | undefined;
 
   constructor(log: Log, { adminKey, kubernetes }: Config) {
@@ -57,15 +58,26 @@ export class Identity {
       });
   }
 
-  async authenticate(authorization: string | undefined): Promise<Caller> {
-    const token = authorization && /^bearer +(\S+)$/i.exec(authorization)?.[1];
+  /** Who has sent this header before, if their credential still holds. */
+  recognise(authorization = ""): Caller | undefined {
+    const caller = this.#recent.get(authorization);
+    return caller?.isValid() ? caller : undefined;
+  }
+
+  async authenticate(authorization = ""): Promise<Caller> {
+    const token = /^bearer +(\S+)$/i.exec(authorization)?.[1];
     if (!token) throw new FleetlogError("UNAUTHENTICATED", "send Authorization: Bearer TOKEN");
     const hash = hashToken(token);
     const unlogged = this.#unlogged.get(hash);
-    if (unlogged) return unlogged;
     // A token of ours is never sent anywhere.
-    if (this.#reviewer && !token.startsWith(tokenPrefix))
+    if (!unlogged && this.#reviewer && !token.startsWith(tokenPrefix))
       return reviewed(this.#reviewer, token, hash);
+    const caller = unlogged ?? (await this.#logged(token, hash));
+    this.#recent.set(authorization, caller);
+    return caller;
+  }
+
+  async #logged(token: string, hash: string): Promise<Caller> {
     // The key may have been created a moment ago, on another replica.
     if (!this.#key(hash) && !this.#issued(hash) && token.startsWith(tokenPrefix))
       await this.#keys.read(shard);
