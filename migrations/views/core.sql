@@ -164,9 +164,11 @@ COMMENT ON COLUMN public.tasks.record IS 'The incident in whose thread it was as
 CREATE OR REPLACE VIEW public.chat_messages AS
 SELECT time, 'in' AS direction, data #>> '{address,platform}' AS platform,
        data ->> 'conversation' AS conversation, actor AS author, 'message' AS kind, data ->> 'text' AS text,
-       (SELECT h.correlation_id FROM fleetlog.event_rows AS h
-        WHERE h.causation_id = m.id AND h.type = 'fleetlog.chat.handled.v1' LIMIT 1) AS correlation_id,
-       (SELECT max(h.record) FROM fleetlog.event_rows AS h WHERE h.causation_id = m.id) AS record, id AS event_id
+       -- Without FILTER, a Postgres that has no statistics yet walks a whole index for each maximum.
+       (SELECT max(h.correlation_id) FILTER (WHERE h.type = 'fleetlog.chat.handled.v1')
+        FROM fleetlog.event_rows AS h WHERE h.causation_id = m.id) AS correlation_id,
+       (SELECT max(h.record) FILTER (WHERE h.record IS NOT NULL)
+        FROM fleetlog.event_rows AS h WHERE h.causation_id = m.id) AS record, id AS event_id
 FROM fleetlog.event_rows AS m
 WHERE type = 'fleetlog.chat.message.v1' AND subject NOT LIKE 'chat.executor.%'
 UNION ALL

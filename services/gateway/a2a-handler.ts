@@ -138,7 +138,10 @@ export class A2aHandler implements A2ARequestHandler {
     for (const [, task] of (await this.conversations.freshState()).tasks) {
       if (!isOwn(task, context.user as A2aUser) || (contextId && task.context !== contextId))
         continue;
-      if ((!status || a2aStates[task.state] === status) && Date.parse(task.since) >= afterMs)
+      if (
+        (!status || a2aStates[task.state] === status) &&
+        (!afterMs || Date.parse(task.since) >= afterMs)
+      )
         matching.push([rank(task), task]);
     }
     const before = pageToken ? Buffer.from(pageToken, "base64url").toString() : "~";

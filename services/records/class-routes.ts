@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { ClassApplied, ClassView, SharedContext } from "../../schemas/classes.ts";
-import { FleetlogError, parseOrThrow } from "../../schemas/errors.ts";
+import { parseOrThrow } from "../../schemas/errors.ts";
 import { ClassName } from "../../schemas/names.ts";
 import { maxWriteBytes } from "../../schemas/writes.ts";
 import { type Http, originOf } from "../runtime/http.ts";
@@ -45,11 +45,6 @@ export function classRoutes(http: Http, records: Records): void {
         response: { 200: ClassView },
       },
     },
-    async ({ caller, params }) => {
-      const view = (await records.listClasses(caller)).find((one) => one.class === params.class);
-      if (view) return view;
-      const message = `there is no class ${params.class} in which ${caller.identity} has a role`;
-      throw new FleetlogError("NOT_FOUND", message);
-    },
+    ({ caller, params }) => records.getClass(params.class, caller),
   );
 }

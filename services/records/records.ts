@@ -66,15 +66,17 @@ export class Records {
 
   /** The classes in which the caller has a role, or all for one who manages or audits them. */
   async listClasses(caller: Principal): Promise<ClassView[]> {
-    const whole = caller.grants.includes("classes");
-    const views = (await this.classes.readAll()).flatMap(([, { state }]) => {
-      const definition = definitionOf(state);
-      if (!definition) return [];
-      const rights = rightsOf(definition.spec, caller);
-      const concerned = whole || rights.readsAny || rights.roles.length > 0;
-      return concerned ? [classView(definition, rights, whole)] : [];
-    });
+    const all = await this.classes.readAll();
+    const views = all.flatMap(([, { state }]) => viewFor(caller, state) ?? []);
     return views.sort((a, b) => (a.class < b.class ? -1 : 1));
+  }
+
+  async getClass(name: string, caller: Principal): Promise<ClassView> {
+    const committed = await this.classes.read(name);
+    const view = committed && viewFor(caller, committed.state);
+    if (view) return view;
+    const message = `there is no class ${name} in which ${caller.identity} has a role`;
+    throw new FleetlogError("NOT_FOUND", message);
   }
 
   async write(request: WriteRequest): Promise<Written[]> {
@@ -180,6 +182,15 @@ export class Records {
     const found = await Promise.all(absent.map((id) => this.archive.get([className, id])));
     return absent.filter((_, index) => found[index]);
   }
+}
+
+function viewFor(caller: Principal, state: ClassState): ClassView | undefined {
+  const definition = definitionOf(state);
+  if (!definition) return undefined;
+  const whole = caller.grants.includes("classes");
+  const rights = rightsOf(definition.spec, caller);
+  const concerned = whole || rights.readsAny || rights.roles.length > 0;
+  return concerned ? classView(definition, rights, whole) : undefined;
 }
 
 function loaded(className: string, committed: Committed<ClassState> | undefined) {

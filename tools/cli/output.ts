@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import stringWidth from "string-width";
+import { createRequire } from "node:module";
 import { clip } from "../../services/runtime/clip.ts";
 
 const maxCellLength = 120;
@@ -27,8 +27,12 @@ export function clipped(value: unknown, length = maxCellLength): string {
   return clip(plain(value), length);
 }
 
+const load = createRequire(import.meta.url);
+
+/** The library is loaded only when it is needed: its patterns take longer than the rest of a start. */
 function widthOf(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
+  if (/^[ -~]*$/.test(text)) return text.length;
+  return (load("string-width") as typeof import("string-width")).default(text);
 }
 
 /** Each row with its cells padded to their column's width on a terminal. */

@@ -134,6 +134,8 @@ for (const kind of [Slack, Google, Discord]) {
       proxy.toClient = () => true;
       await launch();
       const job = await worker.next();
+      // What was sent to a gateway as it died is acknowledged once it has been delivered again.
+      await eventually(() => assert.equal(chat.unacknowledged?.size ?? 0, 0));
       await gateway.stop("SIGKILL");
       job.finish("the answer");
       chat.onPost = () => !gateway.child.kill("SIGKILL");
@@ -150,10 +152,7 @@ for (const kind of [Slack, Google, Discord]) {
           last.json().some(({ type, data }) => type.includes("succeeded") && data.attempt > 1),
         );
       });
-      assert.deepEqual(
-        [chat.texts(thread), worker.jobs, chat.unacknowledged?.size ?? 0],
-        [["the answer"], [], 0],
-      );
+      assert.deepEqual([chat.texts(thread), worker.jobs], [["the answer"], []]);
     });
   });
 }

@@ -23,4 +23,28 @@ describe("migrations", () => {
     );
     assert.deepEqual(await query(await readerUrl(replicas[0]), "select from events"), []);
   });
+
+  it("give views that look rows up, also before Postgres has statistics", async () => {
+    const url = await testDatabase();
+    const { pool } = openDatabase(url, logger);
+    defer(() => pool.end());
+    await migrate(pool);
+    const events = 50_000;
+    await pool.query(`
+      alter table fleetlog.event_rows set (autovacuum_enabled = false);
+      insert into fleetlog.event_rows (sequence, index, time, stream, id, type, subject, actor, record, causation_id)
+      select n, 0, now(), 'CHAT', n, case when n <= 20 then 'fleetlog.chat.message.v1' else 'other' end,
+             'chat.slack', 'a', 'class/' || n, 'cause' || n
+      from generate_series(1, ${events}) n`);
+    const passedOver = (node) =>
+      (node["Rows Removed by Filter"] ?? 0) * node["Actual Loops"] +
+      (node.Plans ?? []).reduce((sum, child) => sum + passedOver(child), 0);
+    for (const { viewname } of await query(
+      url,
+      "select * from pg_views where schemaname = 'public'",
+    )) {
+      const [row] = await query(url, `explain (analyze, format json) select * from ${viewname}`);
+      assert.ok(passedOver(row["QUERY PLAN"][0].Plan) <= 4 * events, viewname);
+    }
+  });
 });

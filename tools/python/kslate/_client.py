@@ -92,8 +92,8 @@ class Client:
     def whoami(self) -> Json:
         return self.call("/v1/whoami")[0]
 
-    def get_class(self, name: str) -> Json:
-        return self.call(f"/v1/classes/{quote(name, safe='')}")[0]
+    def get_class(self, name: str, until: threading.Event | None = None) -> Json:
+        return self.call(f"/v1/classes/{quote(name, safe='')}", until=until)[0]
 
     def get(self, record: str, until: threading.Event | None = None) -> Json:
         return self.call(_path_of(record), until=until)[0]

@@ -45,7 +45,7 @@ def run(
             _Scheduler(shift, class_name, concurrency, on_error).follow()
         except ApiError as error:
             # Told to stop while waiting for the server.
-            if not error.is_transient:
+            if not (error.is_transient and stopping.is_set()):
                 raise
 
 
@@ -109,7 +109,7 @@ def _post_of(
 ) -> Post:
     """Finds at the start what would otherwise fail on every record, after the agent had acted."""
     identity = client.call("/v1/whoami", until=until)[0]["identity"]
-    view = client.get_class(class_name)
+    view = client.get_class(class_name, until)
     claims = [claim_field] if claim_field else []
     needs = {"read": [*agent.reads, *filters], "write": agent.writes, "claim": claims}
     for right, fields in needs.items():
