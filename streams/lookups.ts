@@ -82,7 +82,7 @@ export async function whyDiverged(log: Log, stream: StreamName, cursor: Cursor) 
   }
   // A commit that has expired cannot be compared.
   const commit = await getMessage(log, stream, { seq: cursor.sequence });
-  if (commit && commit.headers?.get(commitIdHeader) !== cursor.commitId) {
+  if (commit && (commit.headers?.get(commitIdHeader) ?? "") !== cursor.commitId) {
     return `${stream} commit ${cursor.sequence} is not the one that it was made from`;
   }
   return undefined;

@@ -1,6 +1,7 @@
 import { mkdtempDisposable, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { messageOf } from "../../schemas/errors.ts";
 import { table } from "../cli/output.ts";
@@ -83,7 +84,9 @@ async function measure(small: Subject, large: Subject): Promise<void> {
   }
   await cleanup.disposeAsync();
   await large.restart("SIGTERM");
-  console.log(`fleetlog dev, restarted at ${factor}x: ${await residentMiB(large.dev.pid)}`);
+  // V8 gives memory back only once it has been idle for a while.
+  await sleep(30_000);
+  console.log(`fleetlog dev, idle at ${factor}x: ${await residentMiB(large.dev.pid)}`);
 }
 
 /** Each feature by each way that offers it, on two servers of which one holds ten times as much. */

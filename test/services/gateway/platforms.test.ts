@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { lastSequence, readCommits } from "../../../streams/index.ts";
 import { collect } from "../../../tools/cli/output.ts";
 import { Launched } from "../../../tools/dev/launch.ts";
 import { Discord } from "../../support/chat/discord.ts";
@@ -144,13 +145,17 @@ for (const kind of [Slack, Google, Discord]) {
       chat.onPost = () => true;
       await launch();
       await eventually(async () => {
-        const { manager } = stack.host.runtime.log.session;
-        const last = await manager.streams.getMessage("DECISIONS", {
-          last_by_subj: `decisions.effects-replies-${chat.platform}.0`,
-        });
-        assert.ok(
-          last.json().some(({ type, data }) => type.includes("succeeded") && data.attempt > 1),
+        const { log } = stack.host.runtime;
+        const filter = `decisions.effects-replies-${chat.platform}.0`;
+        const until = await lastSequence(log, "DECISIONS", filter);
+        const events = (await Array.fromAsync(readCommits(log, "DECISIONS", { filter, until })))
+          .flatMap(({ items }) => items)
+          .flatMap((commit) => commit.decode());
+        const { key } = events.find(({ data }) => data.input?.reply?.text === "the answer").data;
+        const done = events.find(
+          ({ type, data }) => type.includes("succeeded") && data.key === key,
         );
+        assert.ok(done.data.attempt > 1);
       });
       assert.deepEqual([chat.texts(thread), worker.jobs], [["the answer"], []]);
     });
