@@ -73,7 +73,8 @@ export async function project(projection: Projection, run: Run): Promise<void> {
     // It is awaited before the next one starts; until then it must not count as unhandled.
     storing.catch(() => {});
   };
-  const range = { after: checkpoint.sequence, until: run.until, signal: run.signal };
+  const { until, signal } = run;
+  const range = { after: checkpoint.sequence, until, signal, restful: until === undefined };
   let batch = new Batch(projection);
   try {
     for await (const { items: commits, more } of readCommits(log, stream, range)) {
@@ -89,7 +90,7 @@ export async function project(projection: Projection, run: Run): Promise<void> {
       await store(batch);
       batch = new Batch(projection);
       await storing;
-      if (run.until !== undefined) continue;
+      if (!range.restful) continue;
       await sleep(Math.min(maxRestMs, (performance.now() - startMs) * restFactor));
     }
   } finally {

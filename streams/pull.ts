@@ -14,6 +14,11 @@ export interface Range {
   sinceMs?: number;
   /** Stop at this sequence. Without it the reading follows the stream until `signal` fires. */
   until?: number;
+  /**
+   * For a reader that rests between arrivals. Nothing is sent to it meanwhile, so that a commit
+   * costs NATS no second delivery and this process no waking.
+   */
+  restful?: boolean;
   signal?: AbortSignal;
 }
 
@@ -39,7 +44,7 @@ export async function* readMessages<Item>(
   let after = range.after ?? 0;
   while (after < until && !signal?.aborted) {
     const consumer = await createConsumer(session, stream, { ...range, after });
-    const puller = new Puller(session, consumer, bounded, signal);
+    const puller = new Puller(session, consumer, range);
     try {
       if (bounded && consumer.num_pending === 0) return;
       for (let deliveries = await puller.next(); deliveries; deliveries = await puller.next()) {
@@ -95,6 +100,8 @@ class Puller {
   #delivered = 0;
   /** How many the current pull has brought; undefined between pulls. */
   #pulled: number | undefined;
+  #asked = 0;
+  #pending: number;
   #broken = false;
   #overdue: NodeJS.Timeout | undefined;
   #wake = () => {};
@@ -107,22 +114,23 @@ class Puller {
   constructor(
     private readonly session: Session,
     private readonly consumer: ConsumerInfo,
-    private readonly bounded: boolean,
-    private readonly signal: AbortSignal | undefined,
+    private readonly range: Range,
   ) {
+    this.#pending = consumer.num_pending;
     session.lost.throwIfAborted();
     this.#subscription = session.connection.subscribe(createInbox(), {
       callback: (error, message) => (error ? this.#break() : this.#receive(message)),
     });
     session.lost.addEventListener("abort", this.#break);
-    signal?.addEventListener("abort", this.#break);
+    range.signal?.addEventListener("abort", this.#break);
   }
 
   async next(): Promise<Delivery[] | undefined> {
     for (;;) {
-      if (this.signal?.aborted) return undefined;
+      if (this.range.signal?.aborted) return undefined;
       this.session.lost.throwIfAborted();
-      if (this.#pulled === undefined && !this.#broken) this.#pull();
+      const mayRest = this.range.restful && this.#pending === 0 && this.#arrived.length > 0;
+      if (this.#pulled === undefined && !this.#broken && !mayRest) this.#pull();
       if (this.#arrived.length > 0) return this.#arrived.splice(0);
       if (this.#broken) return undefined;
       await new Promise<void>((resolve) => {
@@ -134,7 +142,7 @@ class Puller {
   close(): void {
     clearTimeout(this.#overdue);
     this.session.lost.removeEventListener("abort", this.#break);
-    this.signal?.removeEventListener("abort", this.#break);
+    this.range.signal?.removeEventListener("abort", this.#break);
     this.#subscription.unsubscribe();
     // One that is left behind expires by itself.
     const { stream_name, name } = this.consumer;
@@ -145,7 +153,9 @@ class Puller {
     const { stream_name, name } = this.consumer;
     const subject = `$JS.API.CONSUMER.MSG.NEXT.${stream_name}.${name}`;
     const reply = this.#subscription.getSubject();
-    this.session.connection.publish(subject, JSON.stringify(pull), { reply });
+    this.#asked = this.range.restful ? Math.min(this.#pending || 1, pull.batch) : pull.batch;
+    const request = JSON.stringify({ ...pull, batch: this.#asked });
+    this.session.connection.publish(subject, request, { reply });
     this.#pulled = 0;
     this.#overdue = setTimeout(this.#break, pullOverdueMs);
   }
@@ -167,14 +177,15 @@ class Puller {
       this.#broken = Number(tokens[at + 1]) !== this.#delivered;
       const delivery = { message, sequence: Number(tokens[at]), pending: Number(tokens[at + 3]) };
       if (!this.#broken) this.#arrived.push(delivery);
-      if (this.#pulled === pull.batch) this.#endPull();
+      this.#pending = delivery.pending;
+      if (this.#pulled === this.#asked) this.#endPull();
     } else {
       // A status ends the pull and says how much of it is left, which shows a lost last message.
       const left = message.headers?.get("Nats-Pending-Messages");
       if (left === "0") return;
-      this.#broken = Number(left) !== pull.batch - this.#pulled;
+      this.#broken = Number(left) !== this.#asked - this.#pulled;
       // What was there to read has been purged or has expired, as a new consumer will say.
-      if (this.bounded && this.#pulled === 0) this.#broken = true;
+      if (this.range.until !== undefined && this.#pulled === 0) this.#broken = true;
       this.#endPull();
     }
     this.#wake();

@@ -42,15 +42,33 @@ const rules: [RegExp, string][] = [
   [new RegExp(`(${secretName}["']? {0,8}[:=] {0,8}["']?)${secretValue}`, "gi"), `$1${secretMark}`],
 ];
 
-/** Most text has none of these, and is passed over with one look. */
-const hints =
-  /-----BEGIN|gh[pousr]_|github_pat_|glpat-|xox|xapp-|AIza|ya29|hf_|npm_|sk-|nvapi-|flk_|eyJ|@|authorization|bearer|passw|secret|token|_?key/i;
+/** Whatever a rule matches holds an @ or one of these, in either case. Most text has none. */
+const hints = [
+  ...["---", "hp_", "ho_", "hu_", "hs_", "hr_", "at_", "at-", "xox", "pp-", "iza", "a29", "hf_"],
+  ...["pm_", "sk-", "pi-", "lk_", "eyj", "riz", "rer", "ssw", "ecr", "oke", "key"],
+];
+
+/** The last three characters, by five bits each, which is blind to case. */
+const rolled = (three: number, code: number) => ((three << 5) | (code & 31)) & 0x7fff;
+
+const isHint = new Uint8Array(0x8000);
+for (const hint of hints) isHint[Buffer.from(hint).reduce(rolled, 0)] = 1;
+
+/** Over twice as fast as one pattern of them all, which was a fifth of a webhook's time. */
+function hasHint(text: string): boolean {
+  for (let at = 0, three = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    three = rolled(three, code);
+    if (isHint[three] === 1 || code === 64) return true;
+  }
+  return false;
+}
 
 const secretKey = new RegExp(`${secretName}$`, "i");
 
 /** Replaces what has the shape of a credential. */
 export function redactText(text: string): string {
-  if (text.length < 10 || !hints.test(text)) return text;
+  if (text.length < 10 || !hasHint(text)) return text;
   return rules.reduce((redacted, [pattern, mark]) => redacted.replace(pattern, mark), text);
 }
 

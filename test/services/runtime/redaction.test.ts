@@ -15,6 +15,7 @@ const credentials = [
   `sk-proj-${body(48)}`,
   `hf_${body(34)}`,
   `flk_${body(43)}`,
+  ...["gho_", "ghu_", "ghs_", "ghr_", "glpat-", "npm_", "nvapi-"].map((start) => start + body(36)),
   `eyJ${body(20)}.eyJ${body(60)}.${body(43)}`,
 ];
 
@@ -48,6 +49,13 @@ describe("redaction", () => {
   ]) {
     it(`gives ${JSON.stringify(redacted)}`, () => assert.equal(redactText(text), redacted));
   }
+
+  it("knows each name of a secret, in either case", () => {
+    const names = ["password", "passwd", "secret", "token", "apikey", "access_key", "private_key"];
+    const starts = [...names.map((name) => `${name}=`), "bearer ", "authorization: basic "];
+    for (const start of starts.flatMap((start) => [start, start.toUpperCase()]))
+      assert.equal(redactText(start + body(20)), start + mark);
+  });
 
   it("leaves ordinary text alone", () => {
     for (const text of [
