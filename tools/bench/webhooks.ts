@@ -8,7 +8,8 @@ import { peerDatabase } from "./peer-database.ts";
 import { Subject } from "./subject.ts";
 
 const probotPackage = "probot@14.3.2";
-const table = "create table deliveries (id text primary key, event text, payload jsonb)";
+const table =
+  "create table deliveries (id text primary key, event text, payload jsonb compression lz4)";
 
 async function startProbot(subject: Subject) {
   const env = {
