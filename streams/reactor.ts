@@ -176,12 +176,17 @@ export class Reactor<Input> {
       if (!pending || pending.dueAt > now || this.#working.has(target)) continue;
       const work = this.#attempt(pending)
         .catch((error) => this.log.logger.debug(`effect ${key}: ${messageOf(error)}`))
-        .finally(() => this.#working.delete(target));
+        .then((made) => {
+          this.#working.delete(target);
+          // Otherwise the poll tries again, which keeps a log that refuses from being hammered.
+          if (made) this.#startDueEffects();
+        });
       this.#working.set(target, work);
     }
   }
 
-  async #attempt({ effect, origin, record }: Pending): Promise<void> {
+  /** Whether this replica made an attempt, and logged its outcome. */
+  async #attempt({ effect, origin, record }: Pending): Promise<boolean> {
     const { name, leaseMs } = this.#kind;
     const execute = (command: EffectCommand) => this.#effects.execute(shard, command, origin);
     // Started before the lease, so that it ends before the lease does.
@@ -193,7 +198,7 @@ export class Reactor<Input> {
     try {
       const attempt = await execute({ lease: effect.key, leaseMs });
       // A replica that was frozen may hear of a lease that has run out before its timer fires.
-      if (attempt === 0 || performance.now() >= untilMs) return;
+      if (attempt === 0 || performance.now() >= untilMs) return false;
       const startMs = Date.now();
       const outcome = await this.#kind
         .ensure(effect as Effect<Input>, deadline.signal, attempt, origin)
@@ -216,6 +221,7 @@ export class Reactor<Input> {
         failed,
       });
       await execute(outcome);
+      return true;
     } finally {
       clearTimeout(timer);
       this.#stopping.signal.removeEventListener("abort", abort);
