@@ -1,4 +1,5 @@
 import type { MsgHdrs } from "nats";
+import { z } from "zod";
 import {
   Envelope,
   type Fact,
@@ -9,6 +10,8 @@ import {
 import { describeIssues, messageOf } from "../schemas/errors.ts";
 
 export const commitIdHeader = "Fleetlog-Commit";
+
+const CompiledEnvelope = z.compile(Envelope);
 
 /** Aggregates make their own ids, so only what is appended can come twice. */
 export function mayRepeat(stream: StreamName): boolean {
@@ -79,7 +82,7 @@ export function decodeBatch(body: Buffer): (Envelope | Error)[] {
   }
   if (!Array.isArray(batch)) return [new Error("not a CloudEvents batch")];
   return batch.map((event) => {
-    const { error } = Envelope.safeParse(event);
+    const { error } = CompiledEnvelope.safeParse(event);
     return error ? new Error(`not an event: ${describeIssues(error)}`) : event;
   });
 }

@@ -19,7 +19,8 @@ import type { Records } from "./records.ts";
 import type { Watches } from "./watch.ts";
 
 const ClassParams = z.object({ class: ClassName });
-const RecordParams = z.object({ class: ClassName, id: RecordId });
+const RecordParams = z.compile(z.object({ class: ClassName, id: RecordId }));
+const CompiledWrite = z.compile(Write);
 const limit = (usual: number) => z.coerce.number().int().min(1).max(1000).default(usual);
 
 const ListQuery = z
@@ -55,7 +56,7 @@ export function recordRoutes(http: Http, records: Records): void {
       const written = await records.write({
         className: params.class,
         id: params.id,
-        writes: several ? parseOrThrow(Writes, body).writes : [parseOrThrow(Write, body)],
+        writes: several ? parseOrThrow(Writes, body).writes : [parseOrThrow(CompiledWrite, body)],
         caller,
         origin: originOf(request),
         idempotencyKey: idHeader(request, "idempotency-key"),
