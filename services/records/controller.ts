@@ -4,6 +4,7 @@ import { type FleetlogError, hasCode, parseOrThrow } from "../../schemas/errors.
 import { keepTrying } from "../../streams/index.ts";
 import { type Cluster, KubernetesError } from "../runtime/kubernetes.ts";
 import { type KubernetesObject, watchCollection } from "../runtime/kubernetes-watch.ts";
+import { untilReady } from "../runtime/service.ts";
 import type { Records } from "./records.ts";
 
 const group = "/apis/kslate.dev/v1alpha1";
@@ -58,7 +59,7 @@ export class ClassController {
 
   async #listAndWatch(path: string): Promise<void> {
     const { signal } = this.#stopping;
-    while (!this.records.classes.isReady) await sleep(50, undefined, { signal });
+    await untilReady([this.records.classes], signal);
     const startMs = performance.now();
     for await (const { objects, live } of watchCollection<Resource>(this.cluster, path, {
       signal,
